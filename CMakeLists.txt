@@ -1,0 +1,91 @@
+cmake_minimum_required(VERSION 3.21)
+project(ridgeleap LANGUAGES CXX)
+
+option(RIDGELEAP_STRICT "Treat warnings as errors" OFF)
+option(RIDGELEAP_SANITIZE "Build with AddressSanitizer and UBSan" OFF)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+
+find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(pybind11 CONFIG REQUIRED)
+find_package(Threads REQUIRED)
+
+include_directories(cpp)
+if(MSVC)
+  add_compile_options(/utf-8)
+else()
+  add_compile_options(-fno-math-errno)
+endif()
+if(RIDGELEAP_STRICT)
+  add_compile_options(-Wall -Wextra -Wpedantic -Werror)
+endif()
+if(RIDGELEAP_SANITIZE)
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS)
+  add_link_options(-fsanitize=address,undefined)
+endif()
+
+add_library(core OBJECT
+  cpp/core/blas.cpp
+  cpp/core/centre.cpp
+  cpp/core/centred_rows.cpp
+  cpp/core/cholesky.cpp
+  cpp/core/compress.cpp
+  cpp/core/dense_fit.cpp
+  cpp/core/design.cpp
+  cpp/core/diagonalise.cpp
+  cpp/core/eigen.cpp
+  cpp/core/folds.cpp
+  cpp/core/householder.cpp
+  cpp/core/krylov_error.cpp
+  cpp/core/krylov_fit.cpp
+  cpp/core/lanczos.cpp
+  cpp/core/leave_one_out.cpp
+  cpp/core/losses.cpp
+  cpp/core/model.cpp
+  cpp/core/modes.cpp
+  cpp/core/moments.cpp
+  cpp/core/parallel.cpp
+  cpp/core/row_space.cpp
+  cpp/core/rows.cpp
+  cpp/core/scatter.cpp
+  cpp/core/step_plan.cpp
+  cpp/core/validation.cpp
+  cpp/core/weights.cpp
+  cpp/kernels/dispatch.cpp)
+
+# NO_EXTRAS: link-time optimisation would mix code of different instruction sets.
+pybind11_add_module(_core NO_EXTRAS
+  cpp/bindings/arrays.cpp
+  cpp/bindings/data.cpp
+  cpp/bindings/fits.cpp
+  cpp/bindings/module.cpp
+  cpp/bindings/runtime.cpp
+  cpp/bindings/validation.cpp)
+target_link_libraries(_core PRIVATE core Threads::Threads)
+
+function(add_kernels name lanes)
+  add_library(${name} OBJECT cpp/kernels/kernels.cpp)
+  target_compile_definitions(${name} PRIVATE
+    RIDGELEAP_TARGET=${name} RIDGELEAP_TARGET_NAME="${name}" RIDGELEAP_LANES=${lanes})
+  target_compile_options(${name} PRIVATE ${ARGN})
+  target_link_libraries(_core PRIVATE ${name})
+endfunction()
+
+if(MSVC)  # has no vector extensions
+  add_kernels(baseline 1)
+else()
+  add_kernels(baseline 2 -ffp-contract=fast)
+  include(CheckCXXSymbolExists)
+  check_cxx_symbol_exists(__x86_64__ "" RIDGELEAP_X86)
+  if(RIDGELEAP_X86)
+    add_kernels(avx2 4 -ffp-contract=fast -mavx2 -mfma)
+    add_kernels(avx512 8 -ffp-contract=fast -mavx512f -mavx512dq -mfma)
+    target_compile_definitions(core PRIVATE RIDGELEAP_X86_TARGETS)
+  endif()
+endif()
+
+install(TARGETS _core DESTINATION ridgeleap)

@@ -1,0 +1,57 @@
+#include "bindings/arrays.hpp"
+
+namespace ridgeleap {
+
+void require(bool holds, const char* what) {
+  if (!holds) throw py::value_error(what);
+}
+
+ConstView as_view(const Array& array) {
+  require(array.ndim() == 2, "expected a matrix");
+  return {array.data(), array.shape(0), array.shape(1), array.shape(1)};
+}
+
+Array to_array(Matrix matrix) {
+  auto owned = std::make_unique<Matrix>(std::move(matrix));
+  const py::capsule owner(
+      owned.get(), [](void* held) { std::default_delete<Matrix>()(static_cast<Matrix*>(held)); });
+  const Matrix* held = owned.release();
+  return Array({held->rows(), held->cols()}, held->data(), owner);
+}
+
+Array to_array(Span values) { return Array(std::ssize(values), values.data()); }
+
+py::tuple to_tuple(Weights weights) {
+  return py::make_tuple(to_array(std::move(weights.coefficients)), to_array(weights.intercepts));
+}
+
+Indices to_indices(const ArrayOf<Index>& rows, Index count) {
+  const auto listed = as_span(rows);
+  require(!listed.empty() && std::ranges::min(listed) >= 0 && std::ranges::max(listed) < count,
+          "the row numbers are missing or out of range");
+  return {listed.begin(), listed.end()};
+}
+
+std::vector<Setting> to_settings(const Array& table) {
+  const ConstView view = as_view(table);
+  require(view.cols == 3, "a setting is an l2, a rate and a step count");
+  std::vector<Setting> settings(view.rows);
+  for (Index i = 0; i < view.rows; ++i) settings[i] = {view(i, 0), view(i, 1), view(i, 2)};
+  return settings;
+}
+
+Start to_start(const std::optional<Array>& start, const Fit& fit) {
+  if (!start) return {};
+  const ConstView view = as_view(*start);
+  require(view.cols == fit.width() + 1 && view.rows == fit.centre().columns() - fit.width(),
+          "the start needs an intercept and weights for each target");
+  return Matrix(view);
+}
+
+void poll_python(const std::function<void()>& also) {
+  const py::gil_scoped_acquire acquire;
+  if (also) also();
+  if (PyErr_CheckSignals() != 0) throw py::error_already_set();
+}
+
+}  // namespace ridgeleap

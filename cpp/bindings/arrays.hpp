@@ -1,0 +1,52 @@
+// NumPy arrays to and from the core's types, and running the core without the GIL.
+#pragma once
+
+#include <pybind11/numpy.h>
+#include <pybind11/pybind11.h>
+#include <pybind11/stl.h>
+
+#include "core/parallel.hpp"
+#include "core/weights.hpp"
+
+namespace ridgeleap {
+
+namespace py = pybind11;
+
+template <class T>
+using ArrayOf = py::array_t<T, py::array::c_style | py::array::forcecast>;
+using Array = ArrayOf<double>;
+
+// Raises ValueError for arguments that the Python layer should never pass.
+void require(bool holds, const char* what);
+
+template <class T>
+std::span<const T> as_span(const ArrayOf<T>& array) {
+  return {array.data(), static_cast<std::size_t>(array.size())};
+}
+
+ConstView as_view(const Array& array);
+Array to_array(Matrix matrix);
+Array to_array(Span values);
+py::tuple to_tuple(Weights weights);
+Indices to_indices(const ArrayOf<Index>& rows, Index count);
+
+// From an array with a row of l2, rate and steps per setting.
+std::vector<Setting> to_settings(const Array& table);
+Start to_start(const std::optional<Array>& start, const Fit& fit);
+
+// Raises KeyboardInterrupt if one is pending, after calling `also`.
+void poll_python(const std::function<void()>& also);
+
+template <class Work>
+auto released(Work work, const std::function<void()>& on_poll = {}) {
+  const py::gil_scoped_release release;
+  const Call call([&] { poll_python(on_poll); });
+  return work();
+}
+
+void register_runtime(py::module_& module);
+void register_data(py::module_& module);
+void register_fits(py::module_& module);
+void register_validation(py::module_& module);
+
+}  // namespace ridgeleap

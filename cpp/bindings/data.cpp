@@ -1,0 +1,156 @@
+// Rows, their moments, and their row space.
+#include <map>
+
+#include "bindings/arrays.hpp"
+#include "core/folds.hpp"
+#include "core/row_space.hpp"
+
+namespace ridgeleap {
+
+namespace {
+
+using OptionalArray = std::optional<Array>;
+
+// Keeps Python objects alive for the core, which may let go of them on any thread.
+std::shared_ptr<const void> keep(py::tuple objects) {
+  return {objects.release().ptr(), [](PyObject* held) {
+            const py::gil_scoped_acquire acquire;
+            Py_DECREF(held);
+          }};
+}
+
+Scalar scalar_of(const py::dtype& dtype) {
+  static const std::map<std::pair<char, Index>, Scalar> kScalars{
+      {{'f', 8}, Scalar::kF64}, {{'f', 4}, Scalar::kF32}, {{'i', 8}, Scalar::kI64},
+      {{'i', 4}, Scalar::kI32}, {{'i', 2}, Scalar::kI16}, {{'i', 1}, Scalar::kI8},
+      {{'u', 8}, Scalar::kU64}, {{'u', 4}, Scalar::kU32}, {{'u', 2}, Scalar::kU16},
+      {{'u', 1}, Scalar::kU8},  {{'b', 1}, Scalar::kU8}};
+  const auto found = kScalars.find({dtype.kind(), dtype.itemsize()});
+  require(found != kScalars.end() && (dtype.byteorder() == '=' || dtype.byteorder() == '|'),
+          "the core does not read this dtype");
+  return found->second;
+}
+
+Rows with_targets(Rows rows, const Array& targets, const OptionalArray& weights,
+                  py::object features) {
+  require(rows.stored > 0 && rows.width > 0, "there are no rows or no features");
+  rows.targets = as_view(targets);
+  require(rows.targets.rows == rows.stored && rows.targets.cols > 0, "each row needs its targets");
+  if (weights) {
+    rows.weights = as_span(*weights);
+    require(weights->size() == rows.stored, "each row needs its weight");
+  }
+  rows.owner = keep(py::make_tuple(std::move(features), targets, weights));
+  return rows;
+}
+
+Rows dense_rows(const py::array& features, const Array& targets, const OptionalArray& weights) {
+  require(features.ndim() == 2, "expected a matrix");
+  const Dense dense{static_cast<const std::byte*>(features.data()), features.strides(0),
+                    features.strides(1), scalar_of(features.dtype())};
+  return with_targets({.features = dense, .stored = features.shape(0), .width = features.shape(1)},
+                      targets, weights, features);
+}
+
+Rows sparse_rows(const ArrayOf<std::int64_t>& starts, const ArrayOf<std::int32_t>& columns,
+                 const Array& values, Index width, const Array& targets,
+                 const OptionalArray& weights) {
+  const Sparse sparse{as_span(starts), as_span(columns), as_span(values)};
+  bool valid = starts.size() > 0 && sparse.starts.front() == 0 &&
+               std::ranges::is_sorted(sparse.starts) &&
+               sparse.starts.back() <= std::min(columns.size(), values.size());
+  for (Index row = 0; valid && row + 1 < starts.size(); ++row) {
+    const Range entries = sparse.entries(row);
+    const auto own = sparse.columns.subspan(entries.begin, entries.size());
+    valid = own.empty() || (own.front() >= 0 && own.back() < width &&
+                            std::ranges::adjacent_find(own, std::greater_equal<>()) == own.end());
+  }
+  require(valid, "the sparse matrix has indices that are out of order or out of range");
+  return with_targets({.features = sparse, .stored = starts.size() - 1, .width = width}, targets,
+                      weights, py::make_tuple(starts, columns, values));
+}
+
+Moments restored(double weight, Index count, const Array& shift, const Array& remainder,
+                 const Array& factor, const Array& unexplained) {
+  Moments moments{Centre(), shift.size() - unexplained.size(), Matrix(as_view(factor)),
+                  to_vector(as_span(unexplained))};
+  require(remainder.size() == shift.size() && moments.factor.cols() == shift.size() &&
+              moments.factor.rows() <= moments.width && moments.width > 0 && unexplained.size() > 0,
+          "the arrays of these moments do not fit together");
+  moments.centre.weight = weight;
+  moments.centre.count = count;
+  moments.centre.shift = to_vector(as_span(shift));
+  moments.centre.remainder = to_vector(as_span(remainder));
+  return moments;
+}
+
+py::dict arrays_of(const Moments& moments) {
+  const Centre& centre = moments.centre;
+  return py::dict(py::arg("weight") = centre.weight, py::arg("count") = centre.count,
+                  py::arg("shift") = to_array(centre.shift),
+                  py::arg("remainder") = to_array(centre.remainder),
+                  py::arg("factor") = to_array(moments.factor),
+                  py::arg("unexplained") = to_array(moments.unexplained));
+}
+
+Moments merge(const std::vector<const Moments*>& parts) {
+  require(!parts.empty(), "there is nothing to merge");
+  for (const Moments* part : parts) {
+    require(part != nullptr && part->width == parts[0]->width &&
+                part->factor.cols() == parts[0]->factor.cols(),
+            "the moments have different columns");
+  }
+  return released([&] { return merged(parts); });
+}
+
+void register_row_space(py::module_& module) {
+  py::classh<RowSpace>(module, "RowSpace")
+      .def(py::init([](const Rows& rows, double smallest_l2, double most_steps) {
+             return released([&] { return RowSpace(rows, {smallest_l2, most_steps}); });
+           }),
+           py::arg("rows"), py::arg("smallest_l2"), py::arg("most_steps"))
+      .def("coordinates", [](const RowSpace& space) { return to_array(space.coordinates()); })
+      .def("origin", [](const RowSpace& space) { return to_array(space.origin()); })
+      .def("noise", [](const RowSpace& space) { return to_array(space.noise()); })
+      .def("project",
+           [](const RowSpace& space, const Rows& rows) {
+             require(rows.width == space.width(), "the rows have other features");
+             return to_array(released([&] { return space.project(rows); }));
+           })
+      .def("lift",
+           [](const RowSpace& space, const Array& coordinates) {
+             const ConstView view = as_view(coordinates);
+             require(view.cols == space.size(), "the coordinates are of another space");
+             return to_array(released([&] { return space.lift(view); }));
+           })
+      .def("including", [](RowSpace space, const Array& weights) {
+        const ConstView view = as_view(weights);
+        require(view.cols == space.width(), "the weights are for other features");
+        Array coordinates = to_array(released([&] { return space.include(view); }));
+        return std::pair(std::move(space), std::move(coordinates));
+      });
+}
+
+}  // namespace
+
+void register_data(py::module_& module) {
+  py::classh<Rows>(module, "Rows")
+      .def_static("dense", dense_rows)
+      .def_static("sparse", sparse_rows)
+      .def("select", [](const Rows& rows, const ArrayOf<Index>& chosen) {
+        return rows.select(to_indices(chosen, rows.count()));
+      });
+
+  py::classh<Moments>(module, "Moments")
+      .def(py::init([](const Rows& rows) { return released([&] { return moments_of(rows); }); }))
+      .def_static("restored", restored, py::arg("weight"), py::arg("count"), py::arg("shift"),
+                  py::arg("remainder"), py::arg("factor"), py::arg("unexplained"))
+      .def_static("merged", merge)
+      .def("arrays", arrays_of)
+      .def_property_readonly("weight", [](const Moments& moments) { return moments.centre.weight; })
+      .def_property_readonly("count", [](const Moments& moments) { return moments.centre.count; });
+
+  register_row_space(module);
+}
+
+}  // namespace ridgeleap

@@ -1,0 +1,107 @@
+// Scoring grids on folds.
+#include "core/validation.hpp"
+
+#include "bindings/arrays.hpp"
+#include "core/leave_one_out.hpp"
+
+namespace ridgeleap {
+
+namespace {
+
+Grid grid_of(const Array& l2, const Array& rates, const Array& limits, const Array& steps) {
+  const Grid grid{as_span(l2), as_view(rates), as_span(limits), as_span(steps)};
+  require(l2.size() > 0 && grid.rates.rows == l2.size() && limits.size() == l2.size(),
+          "each l2 needs its rates and its limit");
+  require(std::ranges::all_of(grid.steps, [](double count) { return count >= 0; }),
+          "step counts are not negative");
+  return grid;
+}
+
+// `target` picks one target; otherwise `per_target` keeps them apart or takes their mean.
+template <class Scorer>
+Array losses(Scorer& scorer, const Array& l2, const Array& rates, const Array& limits,
+             const Array& steps, bool absolute, bool per_target, std::optional<Index> target,
+             const std::optional<py::function>& report) {
+  const Grid grid = grid_of(l2, rates, limits, steps);
+  const LossRequest request{absolute ? Loss::kAbsolute : Loss::kSquared,
+                            target ? Range{*target, *target + 1} : Range{0, scorer.targets()},
+                            per_target};
+  require(request.targets.begin >= 0 && request.targets.end <= scorer.targets(), "no such target");
+  Array out({scorer.size(), l2.size(), grid.rates.cols, steps.size(), request.outputs()});
+  double* data = out.mutable_data();
+  std::atomic<Index> finished = 0;
+  released([&] { scorer.losses(grid, request, data, finished); },
+           [&] {
+             if (report) (*report)(finished.load());
+           });
+  return out;
+}
+
+Validation validation_of(std::vector<Fold> folds, std::shared_ptr<const Fit> whole,
+                         const std::optional<Array>& initial) {
+  for (const Fold& fold : folds) {
+    require(fold.fit->width() == whole->width() &&
+                fold.fit->centre().columns() == whole->centre().columns(),
+            "the folds have different columns");
+  }
+  require(!folds.empty(), "there are no folds");
+  Start start = to_start(initial, *whole);
+  return {{std::move(folds), std::move(whole)}, std::move(start)};
+}
+
+py::tuple refit(const Validation& validation, const Array& table, bool own_targets) {
+  const std::vector<Setting> settings = to_settings(table);
+  require(!own_targets || std::ssize(settings) == validation.targets(),
+          "each target needs its setting");
+  auto [weights, left] = released([&] {
+    const auto subspace = validation.whole_subspace(settings);
+    return std::pair(weights_for(*subspace, settings, own_targets),
+                     distances_left(*subspace->model, settings));
+  });
+  return py::make_tuple(to_tuple(std::move(weights)), to_array(left));
+}
+
+}  // namespace
+
+void register_validation(py::module_& module) {
+  py::classh<TrainingLosses>(module, "TrainingLosses").def("losses", losses<const TrainingLosses>);
+
+  py::classh<Validation>(module, "Validation")
+      .def(py::init(&validation_of), py::arg("folds"), py::arg("whole").none(false),
+           py::arg("start"))
+      .def("losses", losses<Validation>)
+      .def("training", &Validation::training)
+      .def("rate_limits",
+           [](const Validation& validation, const Array& l2) {
+             const Span penalties = as_span(l2);
+             return to_array(released([&] { return validation.rate_limits(penalties); }));
+           })
+      .def("prepare",
+           [](Validation& validation, const Array& l2, const Array& rates, const Array& limits,
+              const Array& steps) {
+             const Grid grid = grid_of(l2, rates, limits, steps);
+             released([&] { validation.prepare(grid, StepPlan(grid.steps, false), false); });
+           })
+      .def("predictions",
+           [](const Validation& validation, Index fold, const Array& table) {
+             const std::vector<Setting> settings = to_settings(table);
+             return to_array(released([&] { return validation.predictions(fold, settings); }));
+           })
+      .def("refit", refit);
+
+  py::classh<LeaveOneOut>(module, "LeaveOneOut")
+      .def(py::init([](std::shared_ptr<const Fit> fit, const Rows& rows,
+                       const std::optional<Array>& initial) {
+             require(rows.width == fit->width() && rows.columns() == fit->centre().columns(),
+                     "the rows have other columns");
+             const Start start = to_start(initial, *fit);
+             return released([&] { return LeaveOneOut(fit, rows, start); });
+           }),
+           py::arg("fit").none(false), py::arg("rows"), py::arg("start"))
+      .def("residuals", [](LeaveOneOut& refits, const Array& l2) {
+        const Span penalties = as_span(l2);
+        return to_array(released([&] { return refits.residuals(penalties); }));
+      });
+}
+
+}  // namespace ridgeleap

@@ -1,0 +1,25 @@
+// Products of row-major matrices.
+#pragma once
+
+#include <cstdint>
+
+#include "core/matrix.hpp"
+
+namespace ridgeleap {
+
+enum class Form : std::uint8_t { kPlain, kTransposed };
+
+// out = factor·a·b + keep·out, with b as given or transposed. Runs on the calling thread.
+void multiply(ConstView a, ConstView b, Form form, View out, double factor = 1, double keep = 0);
+
+// a·b and a·bᵀ, on several threads where that pays.
+Matrix product(ConstView a, ConstView b);
+Matrix inner_products(ConstView a, ConstView b);
+
+// Adds a·aᵀ, or aᵀ·a when transposed, to the upper triangle of `out`.
+void add_gram(ConstView a, Form form, View out);
+
+// Replaces each row x of `vectors` by U⁻¹x, or by U⁻ᵀx when transposed.
+void solve_upper(ConstView upper, Form form, View vectors);
+
+}  // namespace ridgeleap

@@ -1,0 +1,197 @@
+#include "core/centre.hpp"
+
+#include "core/limits.hpp"
+#include "core/parallel.hpp"
+#include "kernels/dispatch.hpp"
+
+namespace ridgeleap {
+
+namespace {
+
+// Beyond this share of non-zeros, the mean can dwarf the spread.
+constexpr double kNearlyFull = 0.9;
+
+Spread dense_spread(const Rows& rows) {
+  const Index columns = rows.columns();
+  const double unit = rows.total_weight({0, rows.count()});
+  const auto absorb = [unit](Spread& total, const Centre& part) {
+    Vector bridge(part.columns());
+    total.centre.merge(part, bridge);
+    for (Index j = 0; j < part.columns(); ++j) {
+      total.variances[j] += square(bridge[j]) * (total.centre.weight / unit);
+    }
+  };
+  const auto compute = [&](Range piece) {
+    Spread total{Centre(columns), Vector(columns)};
+    const Index block_rows = std::clamp<Index>(65536 / (columns + 1), 16, 256);
+    PaddedBlock buffer(std::min(block_rows, piece.size()), columns);
+    Centre own(columns);
+    for_each_block(piece, block_rows, [&](Range range) {
+      const View block = buffer.top(range.size());
+      load_self_centred(rows, range, unit, own, block);
+      for (Index i = 0; i < block.rows; ++i) {
+        for (Index j = 0; j < columns; ++j) total.variances[j] += square(block(i, j));
+      }
+      absorb(total, own);
+    });
+    return total;
+  };
+  const double flops = 40.0 * static_cast<double>(rows.count() * columns);
+  const Index pieces = piece_count(flops, std::min<Index>(rows.count() / 64, 64));
+  return parallel_fold(
+      pieces, flops, [&](Index i) { return compute(Range{0, rows.count()}.piece(i, pieces)); },
+      [&](Spread& total, const Spread& part) {
+        add_scaled(total.variances, 1, part.variances);
+        absorb(total, part.centre);
+      });
+}
+
+// Calls visit(column, value, weight) for each stored entry.
+template <class Visit>
+void for_each_entry(const Rows& rows, Visit visit) {
+  const Sparse& sparse = *rows.sparse();
+  for_each_block({0, rows.count()}, 1 << 14, [&](Range range) {
+    for (Index i = range.begin; i < range.end; ++i) {
+      const Range entries = sparse.entries(rows.position(i));
+      const double weight = rows.weight(i);
+      for (Index at = entries.begin; at < entries.end; ++at) {
+        visit(sparse.columns[at], sparse.values[at], weight);
+      }
+    }
+  });
+}
+
+// Weighted means of the columns of sparse rows, and of their squares.
+Spread raw_moments(const Rows& rows, double total_weight) {
+  Spread raw{Centre(rows.width), Vector(rows.width)};
+  for_each_entry(rows, [&](Index column, double value, double weight) {
+    raw.centre.remainder[column] += weight * value;
+    raw.variances[column] += weight * value * value;
+  });
+  scale(raw.centre.remainder, 1 / total_weight);
+  scale(raw.variances, 1 / total_weight);
+  require_below(raw.variances, square(kLargestValue));
+  return raw;
+}
+
+Spread sparse_spread(const Rows& rows) {
+  Rows targets_alone = rows;
+  targets_alone.width = 0;
+  const Spread targets = dense_spread(targets_alone);
+  const double weight = targets.centre.weight;
+
+  Spread spread = raw_moments(rows, weight);
+  Vector shift(rows.width);
+  for (Index j = 0; j < rows.width; ++j) {
+    const double mean = spread.centre.remainder[j];
+    if (square(mean) > kNearlyFull * spread.variances[j]) shift[j] = mean;
+  }
+  // Twice, since the first mean of a constant column is off by its rounding.
+  for (int sweep = 0; sweep < 2 && norm(shift) > 0; ++sweep) {
+    for (Index j = 0; sweep > 0 && j < rows.width; ++j) {
+      if (shift[j] != 0) shift[j] += spread.centre.remainder[j];
+    }
+    spread = raw_moments(subtract_from_sparse(rows, shift), weight);
+  }
+  for (Index j = 0; j < rows.width; ++j) {
+    spread.variances[j] = std::max(spread.variances[j] - square(spread.centre.remainder[j]), 0.0);
+  }
+
+  const auto append = [](Vector& to, const Vector& more) {
+    to.insert(to.end(), more.begin(), more.end());
+  };
+  spread.centre.weight = weight;
+  spread.centre.count = targets.centre.count;
+  spread.centre.shift = std::move(shift);
+  append(spread.centre.shift, targets.centre.shift);
+  append(spread.centre.remainder, targets.centre.remainder);
+  append(spread.variances, targets.variances);
+  return spread;
+}
+
+}  // namespace
+
+Vector Centre::means(Range columns) const {
+  Vector result(columns.size());
+  for (Index j = 0; j < columns.size(); ++j) result[j] = mean(columns.begin + j);
+  return result;
+}
+
+void Centre::merge(const Centre& other, std::span<double> bridge) {
+  const double total = weight + other.weight;
+  const double mine = total > 0 ? weight / total : 1;
+  const double theirs = total > 0 ? other.weight / total : 0;
+  const double length = std::sqrt(mine * theirs);
+  for (Index j = 0; j < columns(); ++j) {
+    const double distance = other.beyond(*this, j);
+    bridge[j] = length * distance;
+    if (mine >= theirs) {  // start from the heavier side, whose shift is the nearer
+      remainder[j] += theirs * distance;
+    } else {
+      shift[j] = other.shift[j];
+      remainder[j] = other.remainder[j] - mine * distance;
+    }
+  }
+  weight = total;
+  count += other.count;
+}
+
+PaddedBlock::PaddedBlock(Index rows, Index cols)
+    : storage_(Matrix::unset(rows, (divide_up(cols, kGroup) | 1) * kGroup)), cols_(cols) {
+  for (Index i = 0; i < rows; ++i) std::ranges::fill(storage_.row(i).subspan(cols), 0);
+}
+
+void load_self_centred(const Rows& source, Range rows, double unit, Centre& centre, View out) {
+  centre.weight = source.total_weight(rows);
+  centre.count = rows.size();
+  Vector shares(rows.size(), 1 / centre.weight);
+  Vector scales(rows.size(), 1 / std::sqrt(unit));
+  Index heaviest = rows.begin;
+  for (Index i = 0; !source.weights.empty() && i < rows.size(); ++i) {
+    const double weight = source.weight(rows.begin + i);
+    if (weight > source.weight(heaviest)) heaviest = rows.begin + i;
+    if (weight == 0) --centre.count;
+    shares[i] = weight > 0 ? weight / centre.weight : 0;
+    scales[i] = weight > 0 ? std::sqrt(weight / unit) : 0;
+  }
+
+  const Range columns{0, out.cols};
+  source.load({heaviest, heaviest + 1}, columns, {}, {centre.shift.data(), 1, out.cols, out.cols});
+  source.load(rows, columns, centre.shift, out);
+  Vector mean(round_up(out.cols, kGroup));
+  kernels().column_sums(as_block(out), shares.data(), mean.data());
+  require_below(mean, 2 * kLargestValue);
+  kernels().centre_and_scale(as_block(out), mean.data(), scales.data());
+  std::copy_n(mean.begin(), out.cols, centre.remainder.begin());
+}
+
+void load_centred(const Rows& source, Range rows, Range columns, const Centre& centre, View out) {
+  source.load(rows, columns, centre.shift, out);
+  for (Index i = 0; i < out.rows; ++i) {
+    add_scaled(out.row(i), -1, Span(centre.remainder).subspan(columns.begin));
+  }
+}
+
+void load_weighted(const Rows& source, Range rows, const Centre& centre, View out) {
+  load_centred(source, rows, {0, source.columns()}, centre, out);
+  for (Index i = 0; i < out.rows; ++i) {
+    scale(out.row(i), std::sqrt(source.weight(rows.begin + i) / centre.weight));
+  }
+}
+
+Spread spread_of(const Rows& rows) {
+  Spread spread = rows.sparse() != nullptr ? sparse_spread(rows) : dense_spread(rows);
+  require_below(spread.variances, square(kLargestValue));
+  require_below(spread.centre.shift, kLargestValue);
+  return spread;
+}
+
+void require_resolved(const Centre& centre, Span variances, Range columns) {
+  for (Index j = columns.begin; j < columns.end; ++j) {
+    const double size =
+        std::abs(centre.shift[j]) + std::abs(centre.remainder[j]) + std::sqrt(variances[j]);
+    if (size > 0 && size < kSmallestScale) throw BadValues();
+  }
+}
+
+}  // namespace ridgeleap

@@ -1,0 +1,63 @@
+// Weighted column means, and blocks of rows with them taken away.
+#pragma once
+
+#include "core/rows.hpp"
+
+namespace ridgeleap {
+
+// A mean is a shift near the data plus a remainder. One double would lose the digits that tell
+// timestamps apart; this way a constant column also centres to exactly zero.
+struct Centre {
+  double weight = 0;
+  Index count = 0;  // rows of non-zero weight
+  Vector shift, remainder;
+
+  explicit Centre(Index columns = 0) : shift(columns), remainder(columns) {}
+
+  Index columns() const { return std::ssize(shift); }
+  double mean(Index column) const { return shift[column] + remainder[column]; }
+  Vector means(Range columns) const;
+  // This mean less the other's, in one column.
+  double beyond(const Centre& other, Index column) const {
+    return (shift[column] - other.shift[column]) + (remainder[column] - other.remainder[column]);
+  }
+  // Takes in more rows. `bridge` receives the one row whose products account for the distance
+  // between the two means, with the total weight counted as 1.
+  void merge(const Centre& other, std::span<double> bridge);
+};
+
+// A block whose rows are padded for the kernels, with a stride that spreads over the cache.
+class PaddedBlock {
+ public:
+  PaddedBlock(Index rows, Index cols);
+  View top(Index rows) { return storage_.rows_in({0, rows}).cols_in({0, cols_}); }
+
+ private:
+  Matrix storage_;
+  Index cols_;
+};
+
+inline Block as_block(View view) { return {view.data, view.rows, view.cols, view.stride}; }
+
+// Fills a padded `out` with √(weight/unit)·(row − mean) for the block's own mean, which it stores
+// in `centre`. Throws BadValues for NaN, infinity and huge values.
+void load_self_centred(const Rows& source, Range rows, double unit, Centre& centre, View out);
+
+// out = row − centre for a block, without weights.
+void load_centred(const Rows& source, Range rows, Range columns, const Centre& centre, View out);
+
+// The same for all columns, times √(weight/centre.weight).
+void load_weighted(const Rows& source, Range rows, const Centre& centre, View out);
+
+struct Spread {
+  Centre centre;
+  Vector variances;
+};
+
+// Means and variances alone. For sparse rows, only nearly full columns get a non-zero shift.
+Spread spread_of(const Rows& rows);
+
+// Throws BadValues for a column so small that its squares underflow.
+void require_resolved(const Centre& centre, Span variances, Range columns);
+
+}  // namespace ridgeleap

@@ -1,0 +1,24 @@
+// A small subspace that holds the loop's weights for a whole grid.
+//
+// The weights are combinations of f(S)v for a few seed vectors v, where every f is bounded on a
+// disc around the spectrum of S. Such functions are approximated on the spectrum by rational
+// functions with Zolotarev's poles at a known rate, so the size needed is known in advance.
+#pragma once
+
+#include "core/eigen.hpp"
+
+namespace ridgeleap {
+
+// A disc on the real axis, given by its diameter, and the interval inside it that holds the
+// spectrum.
+struct Enclosure {
+  double left, smallest, largest, right;
+
+  // Basis vectors needed per seed.
+  Index vectors_per_seed() const;
+};
+
+// Rayleigh–Ritz pairs of `matrix` on the rational Krylov space of the rows of `seeds`.
+Eigen compress(const Tridiagonal& matrix, const Enclosure& enclosure, ConstView seeds);
+
+}  // namespace ridgeleap

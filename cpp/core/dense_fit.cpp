@@ -1,0 +1,143 @@
+#include "core/dense_fit.hpp"
+
+#include "core/compress.hpp"
+#include "core/diagonalise.hpp"
+
+namespace ridgeleap {
+
+namespace {
+
+// Rough costs in multiplications, which only decide whether compressing pays.
+double scoring_cost(const Demand& demand, double targets, double size) {
+  const double per_penalty = 60 + std::min(size, demand.candidates / demand.penalties * targets);
+  return square(size) * (demand.penalties * per_penalty + demand.candidates * targets);
+}
+
+bool compression_pays(const Demand& demand, Index targets, Index width, Index size) {
+  const auto full = static_cast<double>(width);
+  const auto small = static_cast<double>(size);
+  const auto count = static_cast<double>(targets);
+  const double building = square(small) * (10 * full + 1500) + square(full) * small;
+  return size < width && building + scoring_cost(demand, count, small) <
+                             square(full) * (2 * full + 1500) + scoring_cost(demand, count, full);
+}
+
+}  // namespace
+
+DenseFit::DenseFit(const Scatter& scatter, const std::function<Moments()>& moments,
+                   const FitOptions& options)
+    : intercept_(options.intercept),
+      centre_(scatter.centre),
+      target_variances_(scatter.target_variances) {
+  const Index width = scatter.width;
+  Vector mean = centre_.means({0, width});
+  if (!options.origin.empty()) add_scaled(mean, 1, options.origin);
+  const ConstView covariances = scatter.covariances();
+  seeds_ = stacked(as_row(mean), transposed(covariances.cols_in({width, covariances.cols})));
+
+  Reduction reduction = tridiagonalise(Matrix(covariances.cols_in({0, width})));
+  covariance_ = std::move(reduction.tridiagonal);
+  q_ = std::move(reduction.q);
+  q_.apply(Form::kTransposed, seeds_);
+  least_variance_ = std::max(covariance_.eigenvalue(0), 0.0);
+  scales_ = {least_variance_, covariance_.eigenvalue(width - 1), dot(mean, mean)};
+
+  const Vector noise = rounding_noise(scatter, options.noise);
+  const double resolved = least_variance_ > square(std::ranges::max(noise)) ? least_variance_ : 0;
+  if (scales_.largest > 0 && options.reach.trusts(resolved, scales_.largest)) {
+    scales_.smallest = std::max(least_variance_, kEpsilon * scales_.largest);
+    return;
+  }
+
+  // From here on the basis is that of the eigenvectors, and the covariance is diagonal.
+  Diagonal diagonal = diagonalise(moments(), {&covariance_, &q_, seeds_}, mean, noise, intercept_);
+  covariance_ = {diagonal.eigen.values, Vector(width)};
+  q_ = {};
+  seeds_ = std::move(diagonal.seeds);
+  eigenvectors_ = std::make_shared<const Matrix>(std::move(diagonal.eigen.vectors));
+  complete_ = {model_of(covariance_.diagonal, seeds_), eigenvectors_};
+  least_variance_ = covariance_.diagonal.front();
+  const auto positive = std::ranges::upper_bound(covariance_.diagonal, 0.0);
+  scales_.smallest = positive == covariance_.diagonal.end() ? 0 : *positive;
+  scales_.largest = covariance_.diagonal.back();
+}
+
+double DenseFit::largest_eigenvalue(double l2) const {
+  return ridgeleap::largest_eigenvalue(covariance_, scales_.largest, seeds_.row(0), intercept_, l2);
+}
+
+std::shared_ptr<const Model> DenseFit::model_of(Vector variances, ConstView seeds) const {
+  for (double& variance : variances) variance = std::max(variance, 0.0);
+  return std::make_shared<const Model>(
+      Model{intercept_, std::move(variances), to_vector(seeds.row(0)),
+            Matrix(seeds.rows_in({1, seeds.rows})), centre_.means({width(), centre_.columns()}),
+            target_variances_});
+}
+
+DenseFit::Diagonalised DenseFit::in_features(Eigen eigen) const {
+  auto model = model_of(std::move(eigen.values), inner_products(seeds_, eigen.vectors));
+  if (eigenvectors_) eigen.vectors = product(eigen.vectors, *eigenvectors_);
+  q_.apply(Form::kPlain, eigen.vectors);
+  return {std::move(model), std::make_shared<const Matrix>(std::move(eigen.vectors))};
+}
+
+// Computed outside the lock, so that neither an interrupt nor a fork can leave it held.
+DenseFit::Diagonalised DenseFit::complete() const {
+  if (const std::scoped_lock lock(mutex_); complete_.model) return complete_;
+  Diagonalised result = in_features(covariance_.eigen());
+  const std::scoped_lock lock(mutex_);
+  return complete_ = std::move(result);
+}
+
+Matrix DenseFit::seeds_with(const Start& start) const {
+  Matrix weights(start.cols_in({1, std::max<Index>(start.cols(), 1)}));
+  if (eigenvectors_ && start.rows() > 0) weights = inner_products(weights, *eigenvectors_);
+  q_.apply(Form::kTransposed, weights);
+  Matrix seeds = stacked(seeds_, weights);
+  Index kept = 0;
+  for (Index i = 0; i < seeds.rows(); ++i) {
+    const double largest = std::abs(std::ranges::max(seeds.row(i), {}, square));
+    if (largest <= (i == 0 ? kEpsilon * std::sqrt(least_variance_) : 0)) continue;
+    std::ranges::transform(seeds.row(i), seeds.row(kept++).begin(),
+                           [&](double value) { return value / largest; });
+  }
+  return Matrix(seeds.rows_in({0, kept}));
+}
+
+std::shared_ptr<const Subspace> DenseFit::subspace(const Demand& demand, const Start& start,
+                                                   std::shared_ptr<const Subspace> previous) const {
+  // Powers of 1 − 2η(s + λ) stay below e on the disc from −λ − blur to 1/η − λ + blur.
+  Enclosure disc{-64 * scales_.largest, least_variance_, scales_.largest, 64 * scales_.largest};
+  for (const Setting& setting : demand.hardest) {
+    disc.left = std::max(disc.left, -setting.l2 - setting.blur());
+    if (setting.converges()) continue;
+    disc.right = std::min(disc.right, 1 / setting.rate - setting.l2 + setting.blur());
+  }
+  if (previous && previous->left >= disc.left && previous->right <= disc.right) return previous;
+
+  Subspace result;
+  Diagonalised chosen;
+  const double margin = std::min(disc.smallest - disc.left, disc.right - disc.largest);
+  if (demand.candidates > 0 && disc.largest > 0 && disc.largest <= kTrustedCondition * margin) {
+    // A little smaller than needed, so that later demands like this one are met too.
+    disc.left += (disc.smallest - disc.left) / 4;
+    disc.right -= (disc.right - disc.largest) / 4;
+    const Matrix seeds = seeds_with(start);
+    const Index size = seeds.rows() * disc.vectors_per_seed();
+    if (size > 0 && compression_pays(demand, seeds_.rows() - 1, width(), size)) {
+      chosen = in_features(compress(covariance_, disc, seeds));
+      result.left = disc.left;
+      result.right = disc.right;
+    }
+  }
+  if (!chosen.model) chosen = complete();
+  if (start.rows() > 0) {
+    result.start = start_parameters(
+        *chosen.model, start, inner_products(start.cols_in({1, start.cols()}), *chosen.vectors));
+  }
+  result.model = std::move(chosen.model);
+  result.basis = Basis::of(std::move(chosen.vectors));
+  return std::make_shared<const Subspace>(std::move(result));
+}
+
+}  // namespace ridgeleap

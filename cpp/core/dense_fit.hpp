@@ -1,0 +1,54 @@
+// The route for data whose covariance fits in memory.
+#pragma once
+
+#include <mutex>
+
+#include "core/model.hpp"
+#include "core/moments.hpp"
+
+namespace ridgeleap {
+
+// Stops at the covariance's tridiagonal form where that is accurate within the reach.
+class DenseFit final : public Fit {
+ public:
+  // `moments` is called only if the scatter is not enough.
+  DenseFit(const Scatter& scatter, const std::function<Moments()>& moments,
+           const FitOptions& options);
+
+  const Centre& centre() const override { return centre_; }
+  Index width() const override { return covariance_.size(); }
+  Scales scales() const override { return scales_; }
+  double largest_eigenvalue(double l2) const override;
+  std::shared_ptr<const Subspace> subspace(const Demand& demand, const Start& start,
+                                           std::shared_ptr<const Subspace> previous) const override;
+
+ private:
+  // Orthonormal vectors of features, and the model in them.
+  struct Diagonalised {
+    std::shared_ptr<const Model> model;
+    std::shared_ptr<const Matrix> vectors;
+  };
+
+  std::shared_ptr<const Model> model_of(Vector variances, ConstView seeds) const;
+  Diagonalised in_features(Eigen eigen) const;
+  Diagonalised complete() const;
+  Matrix seeds_with(const Start& start) const;
+
+  Intercept intercept_;
+  Centre centre_;
+  Vector target_variances_;
+  Scales scales_{};
+  double least_variance_ = 0;  // zero included
+
+  // The covariance, then the mean and the targets' covariances, in a working basis. That is q_,
+  // or eigenvectors_ for ill-conditioned data.
+  Tridiagonal covariance_;
+  Matrix seeds_;
+  Reflectors q_;
+  std::shared_ptr<const Matrix> eigenvectors_;
+
+  mutable std::mutex mutex_;
+  mutable Diagonalised complete_;
+};
+
+}  // namespace ridgeleap

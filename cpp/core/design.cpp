@@ -1,0 +1,98 @@
+#include "core/design.hpp"
+
+#include "core/limits.hpp"
+
+namespace ridgeleap {
+
+namespace {
+
+// `projected` is in the model's coordinates, with the training mean at the origin. The residuals'
+// variance comes from its factor, and their mean from one more row.
+Design design_of(const Moments& projected) {
+  const Index height = projected.factor.rows();
+  const Index size = projected.width;
+  const Index targets = projected.targets().cols;
+  Design design{Matrix(height + 1, size + 1), Matrix::unset(targets, height + 1),
+                projected.unexplained};
+  copy(projected.features(), design.rows);
+  copy_transposed(projected.targets(), design.targets);
+  for (Index j = 0; j < size; ++j) design.rows(height, j) = projected.centre.mean(j);
+  design.rows(height, size) = 1;
+  for (Index k = 0; k < targets; ++k) design.targets(k, height) = projected.centre.mean(size + k);
+  return design;
+}
+
+}  // namespace
+
+Design squared_design(const Rows& rows, const Basis& basis, const Centre& centre) {
+  const Matrix coordinates = basis.project(rows, centre);
+  Matrix targets = Matrix::unset(rows.count(), rows.targets.cols);
+  Vector weights;
+  for (Index i = 0; i < rows.count(); ++i) {
+    std::ranges::copy(rows.targets.row(rows.position(i)), targets.row(i).begin());
+    if (!rows.weights.empty()) weights.push_back(rows.weight(i));
+  }
+  Rows projected = Rows::of(coordinates, targets, true);
+  projected.weights = weights;
+  return design_of(summarise(projected, nullptr));
+}
+
+Design squared_design(const Moments& moments, const Basis& basis, const Centre& centre) {
+  const Index height = moments.factor.rows();
+  Vector distance(moments.width);
+  for (Index j = 0; j < moments.width; ++j) distance[j] = moments.centre.beyond(centre, j);
+  const Matrix features = stacked(moments.features(), as_row(distance));
+  const Matrix coordinates = basis.project(Rows::of(features), Centre(moments.width));
+
+  const Index size = coordinates.rows();
+  const Index targets = moments.targets().cols;
+  Moments projected{Centre(size + targets), size, Matrix::unset(height, size + targets),
+                    moments.unexplained};
+  copy_transposed(coordinates.cols_in({0, height}), projected.factor);
+  copy(moments.targets(), projected.factor.cols_in({size, size + targets}));
+  for (Index j = 0; j < size; ++j) projected.centre.remainder[j] = coordinates(j, height);
+  for (Index k = 0; k < targets; ++k) {
+    projected.centre.shift[size + k] = moments.centre.mean(moments.width + k);
+  }
+  if (4 * height > 5 * size) triangularise(projected);
+  return design_of(projected);
+}
+
+Design training_design(const Model& model) {
+  const Index size = model.size();
+  Design design{Matrix(size + 1, size + 1), Matrix(model.targets(), size + 1),
+                model.target_variances};
+  for (Index j = 0; j < size; ++j) design.rows(j, j) = std::sqrt(model.variances[j]);
+  design.rows(size, size) = 1;
+  for (Index k = 0; k < model.targets(); ++k) {
+    for (Index j = 0; j < size; ++j) {
+      if (model.variances[j] > 0)
+        design.targets(k, j) = model.covariances(k, j) / design.rows(j, j);
+    }
+    // Rounding can take this below zero, and the caller clamps the total.
+    design.floors[k] -= dot(design.targets.row(k), design.targets.row(k));
+    design.targets(k, size) = model.target_means[k];
+  }
+  return design;
+}
+
+Design absolute_design(const Rows& rows, double total_weight, const Basis& basis,
+                       const Centre& centre) {
+  const Matrix coordinates = basis.project(rows, centre);
+  Design design{Matrix::unset(rows.count(), coordinates.rows() + 1),
+                Matrix::unset(rows.targets.cols, rows.count()), Vector(rows.targets.cols)};
+  copy_transposed(coordinates, design.rows);
+  for (Index i = 0; i < rows.count(); ++i) {
+    const double share = rows.weight(i) / total_weight;
+    design.rows.row(i).back() = 1;
+    require_below(design.rows.row(i), kLargestValue);
+    require_below(rows.targets.row(rows.position(i)), kLargestValue);
+    scale(design.rows.row(i), share);
+    for (Index k = 0; k < rows.targets.cols; ++k) {
+      design.targets(k, i) = share * rows.targets(rows.position(i), k);
+    }
+  }
+  return design;
+}
+
+}  // namespace ridgeleap

@@ -1,0 +1,116 @@
+#include "core/diagonalise.hpp"
+
+#include "core/limits.hpp"
+
+namespace ridgeleap {
+
+namespace {
+
+Diagonal from_covariance(Reduced reduced, Index nulls) {
+  Diagonal result{reduced.tridiagonal->eigen(), {}};
+  result.seeds = inner_products(reduced.seeds, result.eigen.vectors);
+  reduced.q->apply(Form::kPlain, result.eigen.vectors);
+  std::fill_n(result.eigen.values.begin(), nulls, 0.0);
+  for (Index k = 1; k < result.seeds.rows(); ++k) std::fill_n(&result.seeds(k, 0), nulls, 0.0);
+  return result;
+}
+
+Diagonal from_svd(const Svd& svd, const Moments& moments, Span mean) {
+  const Index width = moments.width;
+  const Matrix along = product(svd.left, moments.targets());
+  Diagonal result{{Vector(width), Matrix::unset(width, width)}, Matrix(along.cols() + 1, width)};
+  for (Index j = 0; j < width; ++j) {
+    const Index place = width - 1 - j;
+    copy(svd.right.rows_in({j, j + 1}), result.eigen.vectors.rows_in({place, place + 1}));
+    result.seeds(0, place) = dot(svd.right.row(j), mean);
+    if (j >= along.rows()) continue;
+    result.eigen.values[place] = square(svd.values[j]);
+    for (Index k = 0; k < along.cols(); ++k)
+      result.seeds(k + 1, place) = svd.values[j] * along(j, k);
+  }
+  return result;
+}
+
+// The mean's part in the null space says whether dependent features also depend on the intercept,
+// and so must be told from rounding.
+class NullMean {
+ public:
+  NullMean(Diagonal& diagonal, Index nulls)
+      : part_(diagonal.seeds.row(0).first(nulls)),
+        length_(norm(part_)),
+        direction_(product(as_row(part_), diagonal.eigen.vectors.rows_in({0, nulls}))) {
+    if (length_ > 0) scale(direction_.row(0), 1 / length_);
+    for (Index j = nulls; j < diagonal.seeds.cols(); ++j) {
+      const double variance = diagonal.eigen.values[j];
+      per_deviation_ = std::hypot(per_deviation_, diagonal.seeds(0, j) / std::sqrt(variance));
+      per_variance_ = std::hypot(per_variance_, diagonal.seeds(0, j) / variance);
+    }
+  }
+
+  // What errors of a given size in the factor or the covariance would add to the part.
+  double from_factor(double error) const { return error * per_deviation_; }
+  double from_covariance(double error) const { return error * per_variance_; }
+  // The size along the part's direction of independent errors in the features.
+  double along(Span errors) const {
+    double total = 0;
+    for (Index j = 0; j < direction_.cols(); ++j) total += square(direction_(0, j) * errors[j]);
+    return std::sqrt(total);
+  }
+
+  // Whether an uncertainty of `error` leaves the part either negligible or well known.
+  bool is_clear(double error, Intercept intercept) const {
+    const double beside = intercept == Intercept::kNone && length_ > error ? 0 : 1;
+    return part_.empty() || error <= 1e-10 * std::max(length_, beside);
+  }
+  void drop_if_within(double error) {
+    if (length_ <= error) std::ranges::fill(part_, 0);
+  }
+
+ private:
+  std::span<double> part_;
+  double length_;
+  Matrix direction_;
+  double per_deviation_ = 0, per_variance_ = 0;
+};
+
+}  // namespace
+
+Diagonal diagonalise(const Moments& moments, Reduced reduced, Span mean, Span noise,
+                     Intercept intercept) {
+  const Index width = moments.width;
+  const Index nulls = width - moments.factor.rows();
+  if (nulls == width) {
+    Diagonal constant{{Vector(width), Matrix::identity(width, width)},
+                      Matrix(reduced.seeds.rows, width)};
+    copy(as_row(mean), constant.seeds);
+    return constant;
+  }
+  const double largest = reduced.tridiagonal->eigenvalue(width - 1);
+  const double smallest = reduced.tridiagonal->eigenvalue(nulls);
+  constexpr double kSafety = 8 * kEpsilon;
+  const auto settles = [&](NullMean part, double error) {
+    if (!part.is_clear(error, intercept)) return false;
+    part.drop_if_within(error + part.along(noise));
+    return true;
+  };
+
+  if (largest <= kTrustedCondition * smallest && smallest > square(norm(noise))) {
+    Diagonal result = from_covariance(reduced, nulls);
+    const NullMean part(result, nulls);
+    if (settles(part, part.from_covariance(kSafety * largest))) return result;
+  }
+  if (largest <= square(kTrustedCondition / 4) * smallest) {
+    Diagonal result = from_svd(svd(moments.features()), moments, mean);
+    const NullMean part(result, nulls);
+    if (settles(part, part.from_factor(kSafety * std::sqrt(largest)))) return result;
+  }
+  Diagonal result = from_svd(graded_svd(moments.features()), moments, mean);
+  NullMean part(result, nulls);
+  Vector errors(width);
+  for (Index j = 0; j < width; ++j)
+    errors[j] = noise[j] - kEpsilon * std::abs(moments.centre.mean(j));
+  part.drop_if_within(part.from_factor(part.along(errors)) + 4 * part.along(noise));
+  return result;
+}
+
+}  // namespace ridgeleap

@@ -1,0 +1,128 @@
+#include "core/eigen.hpp"
+
+#include "core/lapack.hpp"
+#include "core/parallel.hpp"
+
+namespace ridgeleap {
+
+using fortran::checked;
+using fortran::leading;
+
+double Tridiagonal::eigenvalue(Index index) const {
+  // dstebz squares the entries, so they are brought near 1 first.
+  const double unit =
+      std::abs(std::ranges::max(diagonal, {}, [](double d) { return std::abs(d); }));
+  if (unit == 0) return 0;
+  Tridiagonal scaled = *this;
+  scale(scaled.diagonal, 1 / unit);
+  scale(scaled.off_diagonal, 1 / unit);
+  const Index n = size();
+  Vector values(n);
+  Vector work(4 * n);
+  std::vector<int> integers(5 * n);
+  int found = 0;
+  int blocks = 0;
+  checked("dstebz", lapack.dstebz, 'I', 'E', n, 0.0, 0.0, index + 1, index + 1, 0.0,
+          scaled.diagonal.data(), scaled.off_diagonal.data(), &found, &blocks, values.data(),
+          integers.data(), &integers[n], work.data(), &integers[2 * n]);
+  return values[0] * unit;
+}
+
+Eigen Tridiagonal::eigen() const {
+  const Index n = size();
+  Eigen result{diagonal, Matrix::unset(n, n)};
+  Vector off = off_diagonal;
+  Matrix work = Matrix::unset(1, 1 + 4 * n + n * n);
+  std::vector<int> integers(3 + 5 * n);
+  checked("dstedc", lapack.dstedc, 'I', n, result.values.data(), off.data(), result.vectors.data(),
+          leading(result.vectors), work.data(), work.cols(), integers.data(), std::ssize(integers));
+  checkpoint();
+  return result;
+}
+
+Matrix Tridiagonal::times(ConstView vectors) const {
+  Matrix out = Matrix::unset(vectors.rows, size());
+  for (Index v = 0; v < vectors.rows; ++v) {
+    const Span x = vectors.row(v);
+    const auto y = out.row(v);
+    for (Index i = 0; i < size(); ++i) y[i] = diagonal[i] * x[i];
+    for (Index i = 1; i < size(); ++i) y[i] += off_diagonal[i - 1] * x[i - 1];
+    for (Index i = 1; i < size(); ++i) y[i - 1] += off_diagonal[i - 1] * x[i];
+  }
+  return out;
+}
+
+void Tridiagonal::solve(double shift, double factor, View vectors) const {
+  Vector inverse_pivots(size());
+  double coupling = 0;
+  double multiplier = 0;
+  for (Index i = 0; i < size(); ++i) {
+    inverse_pivots[i] = 1 / (shift + factor * diagonal[i] - multiplier * coupling);
+    for (Index v = 0; i > 0 && v < vectors.rows; ++v) {
+      vectors(v, i) -= multiplier * vectors(v, i - 1);
+    }
+    coupling = factor * off_diagonal[i];
+    multiplier = coupling * inverse_pivots[i];
+  }
+  for (Index v = 0; v < vectors.rows; ++v) {
+    double next = 0;
+    for (Index i = size() - 1; i >= 0; --i) {
+      next =
+          vectors(v, i) * inverse_pivots[i] - factor * off_diagonal[i] * inverse_pivots[i] * next;
+      vectors(v, i) = next;
+    }
+  }
+}
+
+Reduction tridiagonalise(Matrix symmetric) {
+  const Index n = symmetric.rows();
+  Tridiagonal t{Vector(n), Vector(n)};
+  Vector factors(n);
+  Matrix work = Matrix::unset(1, 32 * n + 1);
+  checked("dsytrd", lapack.dsytrd, 'L', n, symmetric.data(), leading(symmetric), t.diagonal.data(),
+          t.off_diagonal.data(), factors.data(), work.data(), work.cols());
+  checkpoint();
+  factors.resize(std::max<Index>(n - 1, 0));
+  return {std::move(t), Reflectors(std::move(symmetric), factors, 1)};
+}
+
+Eigen symmetric_eigen(Matrix symmetric) {
+  const Reduction reduction = tridiagonalise(std::move(symmetric));
+  Eigen eigen = reduction.tridiagonal.eigen();
+  reduction.q.apply(Form::kPlain, eigen.vectors);
+  return eigen;
+}
+
+Svd svd(ConstView matrix) {
+  const Index rank = matrix.rows;
+  const Index width = matrix.cols;
+  Matrix destroyed(matrix);  // LAPACK sees the transpose, so left and right swap
+  Svd result{Vector(rank), Matrix::unset(rank, rank), Matrix::unset(width, width)};
+  Matrix work = Matrix::unset(1, 4 * rank * rank + 8 * rank + 64 * (width + rank));
+  std::vector<int> integers(8 * rank);
+  checked("dgesdd", lapack.dgesdd, 'A', width, rank, destroyed.data(), width, result.values.data(),
+          result.right.data(), width, result.left.data(), rank, work.data(), work.cols(),
+          integers.data());
+  result.left = transposed(result.left);
+  return result;
+}
+
+Svd graded_svd(ConstView matrix) {
+  const Index rank = matrix.rows;
+  const Index n = matrix.cols;
+  Matrix padded(n, n);  // rows of zeros stay exactly zero, and so reveal the null space
+  copy_transposed(matrix, padded);
+  Vector values(n);
+  Matrix left = Matrix::unset(n, n);
+  Matrix right = Matrix::unset(n, n);
+  Matrix work = Matrix::unset(1, 2 * n * n + 72 * n + 64);
+  std::vector<int> integers(4 * n + 3);
+  checked("dgejsv", lapack.dgejsv, 'C', 'U', 'V', 'N', 'N', 'N', n, n, padded.data(), n,
+          values.data(), left.data(), n, right.data(), n, work.data(), work.cols(),
+          integers.data());
+  values.resize(rank);
+  scale(values, work(0, 0) / work(0, 1));
+  return {values, Matrix(left.rows_in({0, rank}).cols_in({0, rank})), std::move(right)};
+}
+
+}  // namespace ridgeleap

@@ -1,0 +1,94 @@
+#include "core/folds.hpp"
+
+#include "core/dense_fit.hpp"
+#include "core/parallel.hpp"
+
+namespace ridgeleap {
+
+namespace {
+
+// Computed features may be as small as they like: only the user's own are refused.
+void require_resolved(const Scatter& scatter, const FitOptions& options) {
+  const Index first = options.noise.empty() ? 0 : scatter.width;
+  require_resolved(scatter.centre, scatter.variances(), {first, scatter.centre.columns()});
+}
+
+// Replaces each part by the merge of all the others, and returns the merge of all. Subtracting a
+// part from the total would cancel.
+Scatter take_complements(std::vector<Scatter>& parts) {
+  const Index count = std::ssize(parts);
+  std::vector<Scatter> later(count);
+  later.back() = Scatter(parts[0].width, std::ssize(parts[0].target_variances));
+  Scatter earlier = later.back();
+  for (Index i = count - 2; i >= 0; --i) {
+    checkpoint();
+    later[i] = later[i + 1];
+    later[i].merge(parts[i + 1]);
+  }
+  for (Index i = 0; i < count; ++i) {
+    checkpoint();
+    later[i].merge(earlier);
+    earlier.merge(parts[i]);
+    parts[i] = std::move(later[i]);
+  }
+  return earlier;
+}
+
+}  // namespace
+
+Moments moments_of(const Rows& rows) { return condense(rows, scatter_of(rows)); }
+
+Moments merged(std::span<const Moments* const> parts) {
+  Scatter scatter = parts.front()->scatter();
+  for (const Moments* part : parts.subspan(1)) scatter.merge(part->scatter());
+  return condense(parts, scatter, {});
+}
+
+std::shared_ptr<const Fit> dense_fit(const Rows& rows, const FitOptions& options) {
+  Rows noisy = rows;
+  noisy.noise = options.noise;
+  const Scatter scatter = scatter_of(rows);
+  require_resolved(scatter, options);
+  return std::make_shared<DenseFit>(scatter, [&] { return condense(noisy, scatter); }, options);
+}
+
+std::shared_ptr<const Fit> dense_fit(const Moments& moments, const FitOptions& options) {
+  const Scatter scatter = moments.scatter();
+  require_resolved(scatter, options);
+  return std::make_shared<DenseFit>(scatter, [&] { return moments; }, options);
+}
+
+Folds partition(const Rows& rows, const std::vector<Indices>& parts, const FitOptions& options) {
+  const Index count = std::ssize(parts);
+  const auto width = static_cast<double>(rows.width);
+  const double factoring = static_cast<double>(count) * (square(width) * (4 * width + 3000) + 1e5);
+  const double reading = static_cast<double>(rows.count() * rows.columns()) * (width + 60);
+
+  Folds result{std::vector<Fold>(count), nullptr};
+  std::vector<Scatter> scatters(count);
+  parallel_for(count, reading + factoring / 8, [&](Index i) {
+    Rows own = rows.select(parts[i]);
+    own.noise = options.noise;
+    scatters[i] = scatter_of(own);
+    auto moments = std::make_shared<const Moments>(summarise(own, &scatters[i]));
+    result.folds[i].held_out = {rows.select(parts[i]), std::move(moments)};
+  });
+  scatters.push_back(take_complements(scatters));
+  require_resolved(scatters.back(), options);
+
+  parallel_for(count + 1, factoring, [&](Index left_out) {
+    const Scatter scatter = std::move(scatters[left_out]);
+    const auto moments = [&] {
+      std::vector<const Moments*> others;
+      for (Index i = 0; i < count; ++i) {
+        if (i != left_out) others.push_back(result.folds[i].held_out.moments.get());
+      }
+      return condense(others, scatter, options.noise);
+    };
+    (left_out < count ? result.folds[left_out].fit : result.whole) =
+        std::make_shared<DenseFit>(scatter, moments, options);
+  });
+  return result;
+}
+
+}  // namespace ridgeleap

@@ -1,0 +1,266 @@
+#include "core/krylov_fit.hpp"
+
+#include <random>
+
+#include "core/centred_rows.hpp"
+#include "core/krylov_error.hpp"
+
+namespace ridgeleap {
+
+namespace {
+
+// A = diag(√weights)·(X − 1·meanᵀ) with weights that sum to 1, so that AᵀA is the covariance.
+class Weighted {
+ public:
+  Weighted(const Rows& rows, const Centre& centre) : centred_(rows, centre), roots_(rows.count()) {
+    for (Index i = 0; i < rows.count(); ++i) roots_[i] = std::sqrt(rows.weight(i) / centre.weight);
+  }
+
+  Side side() const {
+    return centred_.count() < centred_.width() ? Side::kSamples : Side::kFeatures;
+  }
+  Matrix weigh(Matrix samples) const {
+    for (Index v = 0; v < samples.rows(); ++v) {
+      for (Index i = 0; i < samples.cols(); ++i) samples(v, i) *= roots_[i];
+    }
+    return samples;
+  }
+  Matrix times(ConstView features) const { return weigh(centred_.times(features)); }
+  Matrix transposed_times(ConstView samples) const {
+    return centred_.transposed_times(weigh(Matrix(samples)));
+  }
+  Matrix gram_times(ConstView vectors) const {
+    return side() == Side::kFeatures ? transposed_times(times(vectors))
+                                     : times(transposed_times(vectors));
+  }
+
+ private:
+  CentredRows centred_;
+  Vector roots_;
+};
+
+// A Krylov space whose seeds are some vectors of features and then some of samples.
+struct Space {
+  Matrix features;
+  std::shared_ptr<Lanczos> lanczos;
+
+  Space(const std::shared_ptr<const Weighted>& a, Matrix feature_seeds, ConstView sample_seeds)
+      : features(std::move(feature_seeds)),
+        lanczos(std::make_shared<Lanczos>([a](ConstView vectors) { return a->gram_times(vectors); },
+                                          a->side() == Side::kFeatures
+                                              ? stacked(features, a->transposed_times(sample_seeds))
+                                              : stacked(a->times(features), sample_seeds))) {}
+};
+
+struct KrylovSubspace : Subspace {
+  std::shared_ptr<const Space> space;
+  Index stage = 0;
+};
+
+// The seeds' coordinates in feature space. On the samples' side Ritz vector u stands for Aᵀu/√θ.
+struct InFeatures {
+  Vector variances;
+  Matrix seeds;
+  Vector scales;  // 1/√θ, or 0 for a null vector
+
+  InFeatures(const Ritz& ritz, Side side, Index feature_seeds)
+      : variances(ritz.size()), seeds(ritz.seeds), scales(ritz.size()) {
+    // Null vectors come first, unless an unconverged one is smaller still; then none counts.
+    bool null = true;
+    for (Index j = 0; j < ritz.size(); ++j) {
+      null = null && is_null(ritz, j);
+      variances[j] = null ? 0 : std::max(ritz.eigen.values[j], kEpsilon * ritz.largest());
+      scales[j] = variances[j] > 0 ? 1 / std::sqrt(variances[j]) : 0;
+      for (Index i = 0; i < seeds.rows(); ++i) {
+        if (side == Side::kSamples) {
+          seeds(i, j) *= i < feature_seeds ? scales[j] : std::sqrt(variances[j]);
+        } else if (null && i >= feature_seeds) {
+          seeds(i, j) = 0;
+        }
+      }
+    }
+  }
+};
+
+Matrix side_by_side(ConstView left, ConstView right) {
+  Matrix joined(right.rows, left.cols + right.cols);
+  copy(left, joined);
+  copy(right, joined.cols_in({left.cols, joined.cols()}));
+  return joined;
+}
+
+// Projects through a few lifted basis vectors at a time, as all of them might not fit in memory.
+Basis implicit_basis(std::function<Matrix(ConstView)> lift, Index size, Index width) {
+  const auto project = [lift, size, width](const Rows& rows, const Centre& centre) {
+    const CentredRows centred(rows, centre);
+    const Matrix identity = Matrix::identity(size, size);
+    Matrix out = Matrix::unset(size, rows.count());
+    const Index batch = rows.sparse() != nullptr ? kGroup : std::max(kGroup, (1 << 22) / width);
+    for (Index first = 0; first < size; first += batch) {
+      const Range some{first, std::min(first + batch, size)};
+      copy(centred.times(lift(identity.rows_in(some))), out.rows_in(some));
+    }
+    return out;
+  };
+  return {.lift = std::move(lift), .project = project, .implicit = true};
+}
+
+class KrylovFit final : public Fit {
+ public:
+  KrylovFit(const Rows& rows, Intercept intercept)
+      : intercept_(intercept), width_(rows.width), spread_(spread_of(rows)) {
+    require_resolved(spread_.centre, spread_.variances, {0, rows.columns()});
+    a_ = std::make_shared<const Weighted>(rows, centre());
+    mean_ = centre().means({0, width_});
+    squared_mean_ = dot(mean_, mean_);
+    for (Index j = 0; j < width_; ++j) {
+      if (spread_.variances[j] > 0) faintest_ = std::min(faintest_, spread_.variances[j]);
+    }
+    targets_ = Matrix::unset(rows.targets.cols, rows.count());
+    for (Index i = 0; i < rows.count(); ++i) {
+      for (Index k = 0; k < targets_.rows(); ++k) {
+        targets_(k, i) = (rows.targets(rows.position(i), k) - centre().shift[width_ + k]) -
+                         centre().remainder[width_ + k];
+      }
+    }
+    targets_ = a_->weigh(std::move(targets_));
+    from_zero_ = std::make_shared<const Space>(a_, Matrix(as_row(mean_)), targets_);
+
+    // The targets' space can miss the largest eigenvalue; a random vector's does not.
+    std::mt19937_64 generator(rows.count());  // NOLINT(cert-msc51-cpp): reproducible on purpose
+    Matrix random = Matrix::unset(1, rows.count());
+    for (double& value : random.row(0)) value = std::ldexp(generator() >> 11U, -53) - 0.5;
+    for_limits_ = std::make_shared<const Space>(a_, Matrix(as_row(mean_)), random);
+  }
+
+  const Centre& centre() const override { return spread_.centre; }
+  Index width() const override { return width_; }
+  Scales scales() const override {
+    return {0, for_limits_->lanczos->at_stage(0)->largest(), squared_mean_};
+  }
+
+  double largest_eigenvalue(double l2) const override {
+    for (Index stage = 0;; ++stage) {
+      const auto ritz = for_limits_->lanczos->at_stage(stage);
+      const InFeatures model(*ritz, a_->side(), 1);
+      Tridiagonal covariance{model.variances, Vector(ritz->size() + 1)};
+      Vector mean = to_vector(model.seeds.row(0));
+      covariance.diagonal.push_back(0);
+      mean.push_back(std::sqrt(std::max(squared_mean_ - dot(mean, mean), 0.0)));
+      const double largest =
+          ridgeleap::largest_eigenvalue(covariance, ritz->largest(), mean, intercept_, l2);
+      if (ritz->size() == 0 || has_settled(*ritz, model, largest - l2)) return largest;
+    }
+  }
+
+  std::shared_ptr<const Subspace> subspace(
+      const Demand& demand, const Start& start,
+      std::shared_ptr<const Subspace> previous) const override {
+    const auto* known = static_cast<const KrylovSubspace*>(previous.get());
+    auto result = std::make_shared<KrylovSubspace>();
+    result->space = known != nullptr ? known->space : space_from(start);
+    result->stage =
+        sufficient_stage(*result->space->lanczos, demand, known != nullptr ? known->stage : 0);
+    if (known != nullptr && known->stage == result->stage) return previous;
+    build(*result, start);
+    return result;
+  }
+
+ private:
+  // An eigenvalue errs by the square of its vector's residual. That vector is near the
+  // covariance's top one, or else is (μ − S)⁻¹·mean with the top one safely below it.
+  bool has_settled(const Ritz& ritz, const InFeatures& model, double above_l2) const {
+    const double top_residual = ritz.residual(ritz.size() - 1);
+    const double gap = above_l2 - ritz.largest();
+    if (top_residual > 1e-8 * ritz.largest() && top_residual > gap / 4) return false;
+    Vector vector(ritz.size());
+    for (Index j = 0; j < ritz.size(); ++j) {
+      const double distance = std::max(above_l2 - model.variances[j], 1e-9 * above_l2);
+      vector[j] = ritz.seeds(0, j) / distance;
+    }
+    const Matrix residual = inner_products(as_row(vector), ritz.residuals);
+    return norm(residual.row(0)) <= 1e-8 * norm(vector) * above_l2;
+  }
+
+  std::shared_ptr<const Space> space_from(const Start& start) const {
+    bool moved = false;
+    for (Index k = 0; k < start.rows(); ++k) moved = moved || norm(start.row(k).subspan(1)) > 0;
+    if (!moved) return from_zero_;
+    return std::make_shared<const Space>(
+        a_, stacked(as_row(mean_), start.cols_in({1, start.cols()})), targets_);
+  }
+
+  Index sufficient_stage(Lanczos& lanczos, const Demand& demand, Index stage) const {
+    for (int unresolved = 0;; ++stage) {
+      const auto ritz = lanczos.at_stage(stage);
+      const auto all = [&](auto holds) { return std::ranges::all_of(demand.hardest, holds); };
+      const bool converged =
+          all([&](const Setting& s) { return has_converged(*ritz, a_->side(), s); });
+      const bool resolved = all([&](const Setting& s) { return is_resolved(*ritz, s, faintest_); });
+      if (converged && resolved) return stage;
+      // A Ritz value on its way to zero looks ill-conditioned for a few stages.
+      unresolved = resolved ? 0 : unresolved + 1;
+      if (unresolved > 5) {
+        throw OutOfReach("the data is too ill-conditioned for products with X alone");
+      }
+    }
+  }
+
+  void build(KrylovSubspace& out, const Start& start) const {
+    const auto ritz = out.space->lanczos->at_stage(out.stage);
+    const Matrix& features = out.space->features;
+    const InFeatures inside(*ritz, a_->side(), features.rows());
+    const auto lift_inside = [a = a_, ritz, scales = inside.scales](ConstView coordinates) {
+      if (a->side() == Side::kFeatures) return ritz->combine(coordinates);
+      Matrix scaled(coordinates);
+      for (Index i = 0; i < scaled.rows(); ++i) {
+        for (Index j = 0; j < scaled.cols(); ++j) scaled(i, j) *= scales[j];
+      }
+      return a->transposed_times(ritz->combine(scaled));
+    };
+
+    // On the samples' side the mean and the start reach outside the rows' span, where X is zero.
+    Matrix rest = lift_inside(inside.seeds.rows_in({0, features.rows()}));
+    auto outside = std::make_shared<Matrix>(0, width_);
+    for (Index i = 0; i < rest.rows(); ++i) {
+      scale(rest.row(i), -1);
+      add_scaled(rest.row(i), 1, features.row(i));
+      extend_basis(*outside, rest.row(i), 1e4 * norm(features.row(i)));
+    }
+    const Matrix seeds = side_by_side(inner_products(rest, *outside), inside.seeds);
+    Vector variances(outside->rows());
+    variances.insert(variances.end(), inside.variances.begin(), inside.variances.end());
+
+    out.model = std::make_shared<const Model>(
+        Model{intercept_, std::move(variances), to_vector(seeds.row(0)),
+              Matrix(seeds.rows_in({features.rows(), seeds.rows()})),
+              centre().means({width_, centre().columns()}),
+              to_vector(Span(spread_.variances).subspan(width_))});
+    const auto lift = [lift_inside, outside](ConstView coordinates) {
+      Matrix weights = lift_inside(coordinates.cols_in({outside->rows(), coordinates.cols}));
+      multiply(coordinates.cols_in({0, outside->rows()}), *outside, Form::kPlain, weights, 1, 1);
+      return weights;
+    };
+    out.basis = implicit_basis(lift, seeds.cols(), width_);
+    out.start = start_parameters(*out.model, start,
+                                 features.rows() > 1 ? Matrix(seeds.rows_in({1, features.rows()}))
+                                                     : Matrix(start.rows(), seeds.cols()));
+  }
+
+  Intercept intercept_;
+  Index width_;
+  Spread spread_;
+  std::shared_ptr<const Weighted> a_;
+  Vector mean_;
+  double squared_mean_ = 0, faintest_ = kInfinity;
+  Matrix targets_;  // centred and weighted
+  std::shared_ptr<const Space> from_zero_, for_limits_;
+};
+
+}  // namespace
+
+std::shared_ptr<const Fit> krylov_fit(const Rows& rows, Intercept intercept) {
+  return std::make_shared<KrylovFit>(rows, intercept);
+}
+
+}  // namespace ridgeleap

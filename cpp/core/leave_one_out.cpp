@@ -1,0 +1,167 @@
+#include "core/leave_one_out.hpp"
+
+#include "core/modes.hpp"
+#include "core/parallel.hpp"
+#include "kernels/dispatch.hpp"
+
+namespace ridgeleap {
+
+namespace {
+
+constexpr Index kBlockRows = 64;
+constexpr double kHighLeverage = 0.9;    // beyond it, 1 − leverage is not taken by subtraction
+constexpr double kInterpolated = 1e-22;  // a smaller 1 − leverage is rounding
+
+Model without_means(Model model) {
+  model.intercept = Intercept::kNone;
+  std::ranges::fill(model.mean, 0);
+  return model;
+}
+
+// Removes from each row of `vectors` its part in the span of the columns of `u`. The second sweep
+// makes up for u being orthonormal only to rounding.
+void project_out(ConstView u, View vectors) {
+  for (int sweep = 0; sweep < 2; ++sweep) {
+    const Matrix inside = inner_products(product(vectors, u), u);
+    for (Index i = 0; i < vectors.rows; ++i) add_scaled(vectors.row(i), -1, inside.row(i));
+  }
+}
+
+// 1 − leverage for each row of `u`. Where that is small, `residuals` is recomputed to match.
+Vector remainders_of(ConstView u, View residuals) {
+  Vector remainders(u.rows);
+  if (u.cols >= u.rows) {
+    for (Index i = 0; i < u.rows; ++i) std::ranges::fill(residuals.row(i), 0);
+    return remainders;
+  }
+  Indices high;
+  for (Index i = 0; i < u.rows; ++i) {
+    remainders[i] = 1 - dot(u.row(i), u.row(i));
+    if (remainders[i] < 1 - kHighLeverage) high.push_back(i);
+  }
+  const Matrix before(residuals.rows_in({0, high.empty() ? 0 : u.rows}));
+  for_each_block({0, std::ssize(high)}, 128, [&](Range some) {
+    Matrix outside(some.size(), u.rows);
+    for (Index h = 0; h < some.size(); ++h) outside(h, high[some.begin + h]) = 1;
+    project_out(u, outside);
+    const Matrix exact = product(outside, before);
+    for (Index h = 0; h < some.size(); ++h) {
+      const Index i = high[some.begin + h];
+      const double remainder = dot(outside.row(h), outside.row(h));
+      remainders[i] = remainder > kInterpolated ? remainder : 0;
+      std::ranges::copy(exact.row(h), residuals.row(i).begin());
+    }
+  });
+  return remainders;
+}
+
+}  // namespace
+
+LeaveOneOut::LeaveOneOut(std::shared_ptr<const Fit> fit, Rows rows, const Start& start)
+    : fit_(std::move(fit)),
+      rows_(std::move(rows)),
+      subspace_(fit_->subspace({}, start, nullptr)),
+      shares_(rows_.count()) {
+  for (Index i = 0; i < rows_.count(); ++i) shares_[i] = rows_.weight(i) / fit_->centre().weight;
+}
+
+// A free intercept is spared by a positive penalty, and then the directions are the covariance's.
+// Otherwise they are M(0)'s, which at l2 = 0 also gives the solution nearest the start.
+LeaveOneOut::Frame LeaveOneOut::frame(bool penalised) const {
+  const Model& model = *subspace_->model;
+  const Centre& centre = fit_->centre();
+  const bool centred = penalised && model.intercept == Intercept::kFree;
+  const Modes modes(centred ? without_means(model) : model, 0);
+
+  Frame frame;
+  Matrix directions = Matrix::unset(modes.size() + model.targets(), model.size() + 1);
+  for (Index j = 0; j < modes.size(); ++j) {
+    if (modes.eigenvalues[j] == 0) continue;
+    const auto direction = directions.row(std::ssize(frame.eigenvalues));
+    std::ranges::copy(modes.vectors.row(j).subspan(1), direction.begin());
+    scale(direction, 1 / std::sqrt(modes.eigenvalues[j]));
+    frame.eigenvalues.push_back(modes.eigenvalues[j]);
+  }
+  const Index rank = std::ssize(frame.eigenvalues);
+  const Index starts = penalised ? 0 : subspace_->start.rows();
+  if (starts > 0) {
+    copy(subspace_->start.cols_in(predictors_of(model)), directions.rows_in({rank, rank + starts}));
+  }
+  const ConstView used = directions.rows_in({0, rank + starts});
+  const Matrix lifted = subspace_->basis.lift(used.cols_in({0, model.size()}));
+
+  // The last column of a centred frame is the intercept's direction.
+  frame.u = Matrix::unset(rows_.count(), rank + (centred ? 1 : 0));
+  frame.residuals = Matrix::unset(rows_.count(), model.targets());
+  const Index blocks = divide_up(rows_.count(), 4 * kBlockRows);
+  const double flops = 2.0 * static_cast<double>(rows_.count() * rows_.width * (used.rows + 20));
+  parallel_for(blocks, flops, [&](Index b) {
+    const Range some = Range{0, rows_.count()}.piece(b, blocks);
+    Matrix block = Matrix::unset(some.size(), rows_.columns());
+    load_centred(rows_, some, {0, rows_.columns()}, centre, block);
+    const Matrix along = inner_products(block.cols_in({0, rows_.width}), lifted);
+    for (Index i = 0; i < some.size(); ++i) {
+      const double root = std::sqrt(shares_[some.begin + i]);
+      const auto predicted = [&](Index j) { return along(i, j) + used(j, model.size()); };
+      for (Index j = 0; j < rank; ++j) frame.u(some.begin + i, j) = root * predicted(j);
+      if (centred) frame.u(some.begin + i, rank) = root;
+      for (Index k = 0; k < model.targets(); ++k) {
+        const double level =
+            (centred ? 0 : model.target_means[k]) - (starts > 0 ? predicted(rank + k) : 0);
+        frame.residuals(some.begin + i, k) = root * (block(i, rows_.width + k) + level);
+      }
+    }
+  });
+
+  Matrix targets = transposed(frame.residuals);
+  frame.targets = product(targets, frame.u);
+  project_out(frame.u, targets);
+  frame.residuals = transposed(targets);
+  frame.remainders = remainders_of(frame.u, frame.residuals);
+  return frame;
+}
+
+// The residual over 1 − leverage, each split into the unpenalised fit's and what the penalty
+// adds, so that neither cancels at a tiny penalty. The others' weight rescales the penalty.
+void LeaveOneOut::write_residuals(const Frame& frame, double l2, Range rows, View out) const {
+  const Index rank = std::ssize(frame.eigenvalues);
+  Matrix quotients = Matrix::unset(rows.size(), rank);
+  Vector sums(rows.size());
+  for (Index i = 0; i < rows.size(); ++i) {
+    const Index row = rows.begin + i;
+    sums[i] = kernels().shifted_quotients(frame.u.row(row).data(), frame.eigenvalues.data(), rank,
+                                          l2 * (1 - shares_[row]), quotients.row(i).data());
+  }
+  const Matrix shrunk = inner_products(frame.targets.cols_in({0, rank}), quotients);
+  for (Index i = 0; i < rows.size(); ++i) {
+    const Index row = rows.begin + i;
+    const bool interpolated = frame.remainders[row] == 0;
+    const double penalty = interpolated ? 1 : l2 * (1 - shares_[row]);
+    const double divisor = (frame.remainders[row] + penalty * sums[i]) * std::sqrt(shares_[row]);
+    for (Index k = 0; k < out.cols; ++k) {
+      out(i, k) = ((interpolated ? 0 : frame.residuals(row, k)) + penalty * shrunk(k, i)) / divisor;
+    }
+  }
+}
+
+Matrix LeaveOneOut::residuals(Span l2) {
+  for (const double penalty : l2) {
+    std::optional<Frame>& needed = penalty > 0 ? penalised_ : unpenalised_;
+    if (!needed) needed = frame(penalty > 0);
+  }
+  const Index targets = rows_.targets.cols;
+  Matrix out = Matrix::unset(std::ssize(l2), rows_.count() * targets);
+  const Index blocks = divide_up(rows_.count(), kBlockRows);
+  const double flops =
+      static_cast<double>(out.rows() * rows_.count() * (rows_.width + 20) * (2 * targets + 30));
+  parallel_for(blocks, flops, [&](Index b) {
+    const Range some = Range{0, rows_.count()}.piece(b, blocks);
+    for (Index i = 0; i < out.rows(); ++i) {
+      write_residuals((l2[i] > 0 ? penalised_ : unpenalised_).value(), l2[i], some,
+                      {&out(i, some.begin * targets), some.size(), targets, targets});
+    }
+  });
+  return out;
+}
+
+}  // namespace ridgeleap

@@ -1,0 +1,39 @@
+// Exact leave-one-out residuals of converged fits, without refitting.
+#pragma once
+
+#include <optional>
+
+#include "core/model.hpp"
+
+namespace ridgeleap {
+
+// Not for use by several threads at once.
+class LeaveOneOut {
+ public:
+  // `fit` is a dense fit of `rows`, whose weights are all positive.
+  LeaveOneOut(std::shared_ptr<const Fit> fit, Rows rows, const Start& start);
+
+  // y − prediction, with a row per penalty holding the targets of each sample in turn.
+  Matrix residuals(Span l2);
+
+ private:
+  // The weighted rows as U·diag(√eigenvalues), for directions that the penalty shrinks alike.
+  struct Frame {
+    Vector eigenvalues;
+    Matrix u;           // a row per sample
+    Matrix targets;     // Uᵀy, a row per target
+    Matrix residuals;   // of the unpenalised fit, a row per sample
+    Vector remainders;  // 1 − leverage in that fit
+  };
+
+  Frame frame(bool penalised) const;
+  void write_residuals(const Frame& frame, double l2, Range rows, View out) const;
+
+  std::shared_ptr<const Fit> fit_;
+  Rows rows_;
+  std::shared_ptr<const Subspace> subspace_;
+  Vector shares_;  // weights, summing to 1
+  std::optional<Frame> penalised_, unpenalised_;
+};
+
+}  // namespace ridgeleap

@@ -1,0 +1,51 @@
+// The limits that the accuracy contract rests on, and the errors that enforce them.
+#pragma once
+
+#include <stdexcept>
+#include <string>
+
+#include "core/matrix.hpp"
+
+namespace ridgeleap {
+
+// Cross-products are trusted while their rounding is magnified by no more than this, which leaves
+// a factor of ten below the promised 1e-9.
+inline constexpr double kTrustedCondition = 4e5;
+
+// Squares, and products of squares with ratios of them, must stay within float64.
+inline constexpr double kLargestValue = 1e100;
+inline constexpr double kSmallestScale = 1e-100;
+
+// The hardest setting that will be asked for. A penalty or a bounded step count hides the small
+// eigenvalues, so that cheaper factorisations serve.
+struct Reach {
+  double smallest_l2 = 0;
+  double most_steps = kInfinity;
+
+  bool trusts(double smallest_variance, double largest_variance) const {
+    const double blur = smallest_l2 + largest_variance / (2 * std::max(most_steps, 1.0));
+    return largest_variance <= kTrustedCondition * (smallest_variance + blur);
+  }
+};
+
+// The data holds NaN, infinity or values out of range. The caller finds and names the culprit.
+struct BadValues : std::runtime_error {
+  BadValues() : std::runtime_error("the data holds values that are not finite or out of range") {}
+};
+
+// The Krylov route cannot give the promised accuracy for a setting within its limits.
+struct OutOfReach : std::runtime_error {
+  explicit OutOfReach(const std::string& cause)
+      : std::runtime_error(
+            "X is too large to factor, and these settings are out of reach: " + cause +
+            ". Raise the smallest l2, lower the largest steps, scale X's columns to "
+            "similar sizes, or give fewer targets at a time") {}
+};
+
+inline void require_below(Span values, double bound) {
+  for (const double value : values) {
+    if (!(std::abs(value) <= bound)) throw BadValues();
+  }
+}
+
+}  // namespace ridgeleap

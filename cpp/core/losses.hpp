@@ -1,0 +1,26 @@
+// The losses of every rate and step count for one penalty.
+#pragma once
+
+#include "core/design.hpp"
+#include "core/step_plan.hpp"
+
+namespace ridgeleap {
+
+struct LossRequest {
+  Loss loss = Loss::kSquared;
+  Range targets;
+  bool per_target = false;  // otherwise their mean
+
+  Index outputs() const { return per_target ? targets.size() : 1; }
+};
+
+// Adds to `out`, which has a row per rate and holds `outputs()` values per step count. Rates from
+// `rate_limit` up are given infinity.
+void add_losses(const Subspace& subspace, const Design& design, const LossRequest& request,
+                double l2, Span rates, double rate_limit, const StepPlan& plan, View out);
+
+// About what that costs.
+double loss_flops(const Model& model, const Design& design, const LossRequest& request, Index rates,
+                  const StepPlan& plan);
+
+}  // namespace ridgeleap

@@ -1,0 +1,36 @@
+// The spectrum of M for one penalty, and the loop's course along it.
+#pragma once
+
+#include "core/model.hpp"
+
+namespace ridgeleap {
+
+struct Modes {
+  Vector eigenvalues;  // in no order
+  Matrix vectors;      // as parameters
+
+  // O(size²), by the secular equation of the rank-one update.
+  Modes(const Model& model, double l2);
+  Index size() const { return std::ssize(eigenvalues); }
+};
+
+// In modes, θ_T = end·(1 − base^T) + start·base^T. Each has a row per target.
+struct Course {
+  Matrix end, start;  // `start` may have no rows
+
+  Course(const Subspace& subspace, const Modes& modes, Range targets);
+};
+
+// The loop's limit, as parameters with a row per target.
+Matrix converged(const Subspace& subspace, double l2, Range targets);
+
+// Row i holds the parameters of targets[i] under settings[i]. The settings share a penalty.
+Matrix parameters_at(const Subspace& subspace, std::span<const Setting> settings,
+                     const Indices& targets);
+
+// Every double from 2⁵³ up is even.
+inline bool is_odd(double steps) {
+  return steps < 0x1p53 && static_cast<std::int64_t>(steps) % 2 == 1;
+}
+
+}  // namespace ridgeleap

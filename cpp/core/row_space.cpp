@@ -1,0 +1,202 @@
+#include "core/row_space.hpp"
+
+#include "core/cholesky.hpp"
+#include "core/householder.hpp"
+#include "core/parallel.hpp"
+
+namespace ridgeleap {
+
+namespace {
+
+constexpr Index kTileColumns = 256;
+
+// A rows × cols sum over tiles of columns, to which add(columns, buffer, sums) adds each tile's
+// share.
+template <class Add>
+Matrix sum_over_columns(Index rows, Index cols, Index width, Add add) {
+  const double flops = static_cast<double>(rows + 40) * static_cast<double>(cols * width);
+  const Index pieces = piece_count(flops, std::min<Index>(width / (4 * kTileColumns), 16));
+  return parallel_sum({0, width}, pieces, flops, [&](Range piece) {
+    Matrix sums(rows, cols);
+    Matrix buffer = Matrix::unset(rows + cols, kTileColumns + kGroup);
+    for_each_block(piece, kTileColumns,
+                   [&](Range columns) { add(columns, buffer.cols_in({0, columns.size()}), sums); });
+    return sums;
+  });
+}
+
+Matrix kernel_of(const Rows& rows, const Centre& centre) {
+  const Range all{0, rows.count()};
+  return sum_over_columns(all.size(), all.size(), rows.width,
+                          [&](Range columns, View buffer, View sums) {
+                            load_centred(rows, all, columns, centre, buffer.rows_in(all));
+                            add_gram(buffer.rows_in(all), Form::kPlain, sums);
+                          });
+}
+
+Matrix widened(ConstView matrix, Index cols) {
+  Matrix wider(matrix.rows, cols);
+  copy(matrix, wider);
+  return wider;
+}
+
+// Whether the rows that are not pivots lie in the pivots' span to rounding.
+bool settle_dependents(Cholesky& cholesky, const CentredRows& rows, Span lengths) {
+  const Indices dependents = cholesky.dependents();
+  bool settled = true;
+  for_each_block({0, std::ssize(dependents)}, 64, [&](Range range) {
+    if (!settled) return;
+    const Indices some(dependents.begin() + range.begin, dependents.begin() + range.end);
+    const Matrix combinations = cholesky.residual_combinations(some);
+    const Matrix residuals = rows.transposed_times(combinations);
+    const Vector removed = cholesky.refine(some, rows.times(residuals));
+    for (Index v = 0; v < residuals.rows(); ++v) {
+      double terms = 0;
+      for (Index i = 0; i < rows.count(); ++i) terms += square(combinations(v, i) * lengths[i]);
+      const double left = dot(residuals.row(v), residuals.row(v)) - removed[v];
+      settled = settled && left <= square(16 * kEpsilon) * terms;
+    }
+  });
+  return settled;
+}
+
+}  // namespace
+
+RowSpace::RowSpace(const Rows& rows, Reach reach) : vectors_(0, rows.width) {
+  const Spread spread = spread_of(rows);
+  require_resolved(spread.centre, spread.variances, {0, rows.width});
+  if (!factor_kernel(rows, spread, reach)) factor_rows(rows, spread);
+}
+
+// Centred rows sum to zero and miss the mean. Leaving a little of the mean in each mends both.
+bool RowSpace::factor_kernel(const Rows& rows, const Spread& spread, Reach reach) {
+  const Index count = rows.count();
+  const Vector mean = spread.centre.means({0, rows.width});
+  const double length = norm(mean);
+  const double variance =
+      std::reduce(spread.variances.begin(), spread.variances.begin() + rows.width);
+  if (variance == 0 || length < kSmallestScale * std::sqrt(variance)) return false;
+  const double kept = std::sqrt(variance / static_cast<double>(count)) / length;
+  centre_ = spread.centre;
+  add_scaled(std::span(centre_.remainder).first(rows.width), -kept, mean);
+
+  const Matrix kernel = kernel_of(rows, centre_);
+  Vector lengths(count);
+  for (Index i = 0; i < count; ++i) lengths[i] = std::sqrt(kernel(i, i));
+  Cholesky cholesky(kernel, lengths, count);
+  if (cholesky.condition() > kTrustedCondition && !reach.trusts(0, variance)) return false;
+  if (!settle_dependents(cholesky, CentredRows(rows, centre_), lengths)) return false;
+
+  const Indices pivots = cholesky.pivots();
+  const Matrix factor = cholesky.factor();
+  pivots_ = rows.select(pivots);
+  triangle_ = Matrix::unset(factor.rows(), factor.rows());
+  coordinates_ = transposed(factor);
+  origin_.resize(factor.rows());
+  for (Index j = 0; j < factor.rows(); ++j) {
+    for (Index i = 0; i < factor.rows(); ++i) triangle_(j, i) = factor(j, pivots[i]);
+    noise_.push_back(8 * kEpsilon * std::sqrt(variance) / cholesky.sine(j));
+  }
+  for (Index i = 0; i < count; ++i) {
+    add_scaled(origin_, (1 / kept - 1) * rows.weight(i) / centre_.weight, coordinates_.row(i));
+  }
+  return true;
+}
+
+// With the features in descending order of size, pivoted QR errs little beside each one's own.
+void RowSpace::factor_rows(const Rows& rows, const Spread& spread) {
+  const Range features{0, rows.width};
+  centre_ = spread.centre;
+  Matrix centred = Matrix::unset(rows.count(), rows.width);
+  load_centred(rows, {0, rows.count()}, features, centre_, centred);
+  Vector squares(rows.width);
+  for (Index i = 0; i < rows.count(); ++i) {
+    for (Index j = 0; j < rows.width; ++j) squares[j] += square(centred(i, j));
+  }
+  Indices order = ascending_order(squares);
+  std::ranges::reverse(order);
+  Vector moved(rows.width);
+  for (Index i = 0; i < rows.count(); ++i) {
+    for (Index j = 0; j < rows.width; ++j) moved[j] = centred(i, order[j]);
+    std::ranges::copy(moved, centred.row(i).begin());
+  }
+
+  Indices samples;
+  const Reflectors q = Reflectors::pivoted_qr(std::move(centred), samples);
+  Index rank = 0;
+  noise_.resize(q.size());
+  double tail = 0;
+  for (Index j = rows.width - 1; j >= 0; --j) {
+    tail += squares[order[j]];
+    if (j >= q.size()) continue;
+    noise_[j] = 8 * kEpsilon * std::sqrt(tail / static_cast<double>(rows.count()));
+    if (rank == 0 && j + 1 < rows.count() && std::abs(q.r(j, j)) > noise_[j]) rank = j + 1;
+  }
+  noise_.resize(rank);
+
+  vectors_ = q.basis(rank);
+  coordinates_ = Matrix::unset(rows.count(), rank);
+  for (Index j = 0; j < rank; ++j) {
+    for (Index f = 0; f < rows.width; ++f) moved[order[f]] = vectors_(j, f);
+    std::ranges::copy(moved, vectors_.row(j).begin());
+    for (Index i = 0; i < rows.count(); ++i) coordinates_(samples[i], j) = q.r(j, i);
+  }
+  origin_ = to_vector(include(as_row(centre_.means(features))).row(0));
+  if (size() == 0) include(Matrix::identity(1, rows.width));
+}
+
+Matrix RowSpace::project(const Rows& rows, const Centre& centre) const {
+  const Index implicit = triangle_.rows();
+  Matrix out = Matrix::unset(rows.count(), size());
+  if (pivots_) {
+    for_each_block({0, rows.count()}, 1024, [&](Range some) {
+      Matrix products = sum_over_columns(
+          some.size(), implicit, width(), [&](Range columns, View buffer, View sums) {
+            const View theirs = buffer.rows_in({0, some.size()});
+            const View ours = buffer.rows_in({some.size(), buffer.rows});
+            load_centred(rows, some, columns, centre, theirs);
+            load_centred(*pivots_, {0, implicit}, columns, centre_, ours);
+            multiply(theirs, ours, Form::kTransposed, sums, 1, 1);
+          });
+      solve_upper(triangle_, Form::kTransposed, products);
+      copy(products, out.rows_in(some));
+    });
+  }
+  if (vectors_.rows() > 0) {
+    copy_transposed(CentredRows(rows, centre).times(vectors_), out.cols_in({implicit, size()}));
+  }
+  return out;
+}
+
+Matrix RowSpace::lift(ConstView coordinates) const {
+  const Index implicit = triangle_.rows();
+  if (!pivots_) return product(coordinates, vectors_);
+  Matrix combinations(coordinates.cols_in({0, implicit}));
+  solve_upper(triangle_, Form::kPlain, combinations);
+  Matrix weights = CentredRows(*pivots_, centre_).transposed_times(combinations);
+  multiply(coordinates.cols_in({implicit, size()}), vectors_, Form::kPlain, weights, 1, 1);
+  return weights;
+}
+
+Matrix RowSpace::include(ConstView weights) {
+  Matrix rest(weights);
+  Matrix inside(weights.rows, size());
+  for (int sweep = 0; sweep < 3; ++sweep) {
+    const Matrix found = project(Rows::of(rest), Centre(width()));
+    const Matrix lifted = lift(found);
+    add(inside, found);
+    for (Index i = 0; i < rest.rows(); ++i) add_scaled(rest.row(i), -1, lifted.row(i));
+  }
+  Matrix added(0, width());
+  for (Index i = 0; i < rest.rows(); ++i) extend_basis(added, rest.row(i), norm(weights.row(i)));
+  vectors_ = stacked(vectors_, added);
+
+  Matrix result = widened(inside, size());
+  copy(inner_products(rest, added), result.cols_in({inside.cols(), size()}));
+  coordinates_ = widened(coordinates_, size());
+  origin_.resize(size());
+  noise_.resize(size());
+  return result;
+}
+
+}  // namespace ridgeleap

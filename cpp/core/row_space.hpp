@@ -1,0 +1,46 @@
+// The route for wide data. The loop never leaves the span of the rows and its start, so the rows
+// are rewritten in an orthonormal basis of that span and then treated like any others.
+#pragma once
+
+#include <optional>
+
+#include "core/centred_rows.hpp"
+#include "core/limits.hpp"
+
+namespace ridgeleap {
+
+class RowSpace {
+ public:
+  // Keeps a view of `rows`.
+  RowSpace(const Rows& rows, Reach reach);
+
+  Index size() const { return triangle_.rows() + vectors_.rows(); }
+  Index width() const { return vectors_.cols(); }
+
+  // The rows are origin + coordinates, in which they carry rounding errors of size `noise`.
+  const Matrix& coordinates() const { return coordinates_; }
+  const Vector& origin() const { return origin_; }
+  const Vector& noise() const { return noise_; }
+
+  // Coordinates of other rows, from the same origin.
+  Matrix project(const Rows& rows) const { return project(rows, centre_); }
+  // From rows of coordinates to rows of feature weights.
+  Matrix lift(ConstView coordinates) const;
+  // Widens the space to hold `weights`, and returns their coordinates.
+  Matrix include(ConstView weights);
+
+ private:
+  bool factor_kernel(const Rows& rows, const Spread& spread, Reach reach);
+  void factor_rows(const Rows& rows, const Spread& spread);
+  Matrix project(const Rows& rows, const Centre& centre) const;
+
+  // The basis is triangle_⁻ᵀ·(pivots_ − centre_), which is never formed, followed by vectors_.
+  Centre centre_;
+  std::optional<Rows> pivots_;
+  Matrix triangle_, vectors_;
+
+  Matrix coordinates_;
+  Vector origin_, noise_;
+};
+
+}  // namespace ridgeleap

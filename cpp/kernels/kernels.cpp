@@ -1,0 +1,30 @@
+// Compiled once per instruction set, with RIDGELEAP_TARGET and RIDGELEAP_LANES set by CMake.
+#include "kernels/kernels.hpp"
+
+#include "kernels/powers.hpp"
+#include "kernels/products.hpp"
+#include "kernels/secular.hpp"
+#include "kernels/sweeps.hpp"
+
+namespace ridgeleap::RIDGELEAP_TARGET {
+
+extern const Kernels kKernels;
+const Kernels kKernels = {
+    .name = RIDGELEAP_TARGET_NAME,
+    .log_bases = log_bases,
+    .powers = powers,
+    .panel_powers = panel_powers,
+    .blend = blend,
+    .panel_product = panel_product,
+    .squared_residuals = add_residuals<true>,
+    .absolute_residuals = add_residuals<false>,
+    .secular_roots = secular_roots,
+    .secular_vectors = secular_vectors,
+    .column_sums = column_sums,
+    .centre_and_scale = centre_and_scale,
+    .add_cross_products = add_cross_products,
+    .chebyshev = chebyshev,
+    .shifted_quotients = shifted_quotients,
+};
+
+}  // namespace ridgeleap::RIDGELEAP_TARGET

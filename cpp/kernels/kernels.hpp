@@ -1,0 +1,82 @@
+// The inner loops, compiled once per instruction set from kernels.cpp and chosen at run time.
+#pragma once
+
+#include <cstddef>
+
+namespace ridgeleap {
+
+using Index = std::ptrdiff_t;
+
+// A panel holds kPanel candidates side by side, one row per mode. Each run of kGroup candidates
+// shares a learning rate.
+inline constexpr Index kGroup = 8;
+inline constexpr Index kPanel = 32;
+
+// Rows of a padded block are a whole number of kGroup values long, with zeros in the padding.
+struct Block {
+  double* data;
+  Index rows, cols, stride;
+};
+
+// A row-major matrix that multiplies a panel from the left.
+struct Operand {
+  const double* data;
+  Index rows, cols, stride;
+};
+
+// The bases 1 − 2·rate·eigenvalue of the powers, with their logarithms from `log_bases`.
+struct Bases {
+  const double* eigenvalues;
+  const double* logs;
+  Index size;
+  double rate;
+};
+
+// Roots of a secular equation, each as an offset from its nearer pole so that no digit is lost.
+struct SecularRoots {
+  double* origins;
+  double* offsets;
+};
+
+struct Kernels {
+  const char* name;
+
+  // log|1 − 2·rate·eigenvalue|, accurate for tiny rates.
+  void (*log_bases)(const double* eigenvalues, Index size, double rate, double* logs);
+  // base^steps and progress = 1 − base^steps for one step count.
+  void (*powers)(Bases bases, double steps, bool odd, double* powers, double* progress);
+  // The same for kGroup step counts, into panels. `odd` is 0 or 1; `powers` may be null.
+  void (*panel_powers)(Bases bases, const double* steps, const double* odd, double* powers,
+                       double* progress);
+  // Row j of `out` is progress·end[j] + powers·start[j]; `start` may be null.
+  void (*blend)(const double* progress, const double* end, const double* powers,
+                const double* start, Index rows, double* out);
+  // out = left·panel.
+  void (*panel_product)(Operand left, const double* panel, double* out);
+  // Add the column sums of (left·panel − target)², or of its absolute value, to `sums`.
+  void (*squared_residuals)(Operand left, const double* panel, const double* target, double* sums);
+  void (*absolute_residuals)(Operand left, const double* panel, const double* target, double* sums);
+
+  // Roots of 1 + Σ z²/(pole − μ) for strictly ascending poles and non-zero z.
+  void (*secular_roots)(const double* poles, const double* z, Index size, SecularRoots roots);
+  // Unit eigenvectors as rows of `vectors`, and their products with z. Overwrites z.
+  void (*secular_vectors)(const double* poles, double* z, Index size, SecularRoots roots,
+                          Block vectors, double* along_z);
+
+  // sums = Σ weight·row over a padded block.
+  void (*column_sums)(Block block, const double* weights, double* sums);
+  // row = (row − mean)·scale over a padded block.
+  void (*centre_and_scale)(Block block, const double* mean, const double* scales);
+  // Add the upper triangle of blockᵀ·block to the rows that `sums` has. Both are padded, and
+  // `sums` has a whole number of kGroup rows.
+  void (*add_cross_products)(Block block, Block sums);
+
+  // out = Σ coefficient_k·T_k(x).
+  void (*chebyshev)(const double* coefficients, Index terms, const double* x, Index size,
+                    double* out);
+  // out = row/(eigenvalues + shift); returns its product with `row`.
+  double (*shifted_quotients)(const double* row, const double* eigenvalues, Index size,
+                              double shift, double* out);
+};
+
+}  // namespace ridgeleap

@@ -1,0 +1,89 @@
+// One vector type of RIDGELEAP_LANES doubles. Everything here has internal linkage and avoids
+// library templates: the linker would merge shared inline functions across instruction sets.
+#pragma once
+
+#include <math.h>    // NOLINT(modernize-deprecated-headers)
+#include <string.h>  // NOLINT(modernize-deprecated-headers)
+
+#include <cstdint>
+
+#include "kernels/kernels.hpp"
+
+namespace ridgeleap {
+namespace {
+
+constexpr Index kLanes = RIDGELEAP_LANES;
+
+#if RIDGELEAP_LANES > 1
+using Vec = double __attribute__((vector_size(8 * kLanes)));
+using Bits = std::uint64_t __attribute__((vector_size(8 * kLanes)));
+#define RIDGELEAP_INLINE inline __attribute__((always_inline))
+#define RIDGELEAP_UNROLL _Pragma("GCC unroll 16")
+#else
+using Vec = double;
+using Bits = std::uint64_t;
+#define RIDGELEAP_INLINE inline
+#define RIDGELEAP_UNROLL
+#endif
+
+template <class To, class From>
+RIDGELEAP_INLINE To same_bits(From from) {
+  To to;
+  memcpy(&to, &from, sizeof to);
+  return to;
+}
+
+RIDGELEAP_INLINE Vec splat(double value) { return value - Vec{}; }
+
+RIDGELEAP_INLINE Vec load(const double* from) {
+  Vec value;
+  memcpy(&value, from, sizeof value);
+  return value;
+}
+
+RIDGELEAP_INLINE void store(double* to, Vec value) { memcpy(to, &value, sizeof value); }
+
+// Reads at most `left` values; later lanes hold `fill`.
+RIDGELEAP_INLINE Vec load(const double* from, Index left, double fill) {
+  if (left >= kLanes) return load(from);
+  double lanes[kLanes];
+  for (Index i = 0; i < kLanes; ++i) lanes[i] = i < left ? from[i] : fill;
+  return load(lanes);
+}
+
+RIDGELEAP_INLINE void store(double* to, Index left, Vec value) {
+  if (left >= kLanes) return store(to, value);
+  double lanes[kLanes];
+  store(lanes, value);
+  for (Index i = 0; i < kLanes; ++i) {
+    if (i < left) to[i] = lanes[i];
+  }
+}
+
+RIDGELEAP_INLINE Vec lane_numbers(Index first) {
+  constexpr double kNumbers[] = {0, 1, 2, 3, 4, 5, 6, 7};
+  return load(kNumbers) + static_cast<double>(first);
+}
+
+RIDGELEAP_INLINE double sum(Vec value) {
+  double lanes[kLanes];
+  store(lanes, value);
+  for (Index half = kLanes / 2; half > 0; half /= 2) {
+    for (Index i = 0; i < half; ++i) lanes[i] += lanes[i + half];
+  }
+  return lanes[0];
+}
+
+RIDGELEAP_INLINE Vec magnitude(Vec value) {
+  return same_bits<Vec>(same_bits<Bits>(value) & 0x7fffffffffffffffU);
+}
+
+RIDGELEAP_INLINE Vec square_root(Vec value) {
+  double lanes[kLanes];
+  store(lanes, value);
+  for (double& lane : lanes) lane = sqrt(lane);
+  return load(lanes);
+}
+
+}  // namespace
+}  // namespace ridgeleap

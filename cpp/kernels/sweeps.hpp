@@ -1,0 +1,67 @@
+// Single sweeps over arrays that are hot enough to want the widest vectors.
+#pragma once
+
+#include "kernels/simd.hpp"
+
+namespace ridgeleap {
+namespace {
+
+void column_sums(Block block, const double* weights, double* sums) {
+  for (Index j = 0; j < block.cols; j += kLanes) store(sums + j, Vec{});
+  for (Index i = 0; i < block.rows; ++i) {
+    const double* row = block.data + i * block.stride;
+    const Vec weight = splat(weights[i]);
+    for (Index j = 0; j < block.cols; j += kLanes) {
+      store(sums + j, load(sums + j) + weight * load(row + j));
+    }
+  }
+}
+
+void centre_and_scale(Block block, const double* mean, const double* scales) {
+  for (Index i = 0; i < block.rows; ++i) {
+    double* row = block.data + i * block.stride;
+    const Vec scale = splat(scales[i]);
+    for (Index j = 0; j < block.cols; j += kLanes) {
+      store(row + j, (load(row + j) - load(mean + j)) * scale);
+    }
+  }
+}
+
+// Clenshaw's recurrence, on several vectors at once to hide its latency.
+void chebyshev(const double* coefficients, Index terms, const double* x, Index size, double* out) {
+  constexpr Index kAbreast = 4;
+  for (Index i = 0; i < size; i += kAbreast * kLanes) {
+    Vec twice[kAbreast] = {};
+    Vec last[kAbreast] = {};
+    Vec before[kAbreast] = {};
+    for (Index v = 0, at = i; v < kAbreast && at < size; ++v, at += kLanes) {
+      twice[v] = 2.0 * load(x + at, size - at, 0);
+    }
+    for (Index k = terms - 1; k > 0; --k) {
+      RIDGELEAP_UNROLL
+      for (Index v = 0; v < kAbreast; ++v) {
+        const Vec next = twice[v] * last[v] + (coefficients[k] - before[v]);
+        before[v] = last[v];
+        last[v] = next;
+      }
+    }
+    for (Index v = 0, at = i; v < kAbreast && at < size; ++v, at += kLanes) {
+      store(out + at, size - at, 0.5 * twice[v] * last[v] + (coefficients[0] - before[v]));
+    }
+  }
+}
+
+double shifted_quotients(const double* row, const double* eigenvalues, Index size, double shift,
+                         double* out) {
+  Vec total{};
+  for (Index j = 0; j < size; j += kLanes) {
+    const Vec entry = load(row + j, size - j, 0);
+    const Vec quotient = entry / (load(eigenvalues + j, size - j, 1) + shift);
+    total += quotient * entry;
+    store(out + j, size - j, quotient);
+  }
+  return sum(total);
+}
+
+}  // namespace
+}  // namespace ridgeleap
