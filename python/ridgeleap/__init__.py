@@ -1,0 +1,19 @@
+"""Score settings of gradient descent on ridge regression, exactly, without running it.
+
+Every result is what this loop gives on the data as passed, from w = 0 and b = 0::
+
+    for _ in range(steps):
+        residual = X @ w + b - y
+        w = w - 2 * learning_rate * (X.T @ residual / len(y) + l2 * w)
+        b = b - 2 * learning_rate * residual.mean()
+
+Shapes are written with N rows, D features and K targets.
+"""
+
+from ridgeleap._moments import Moments
+from ridgeleap._problem import Problem
+from ridgeleap._result import Best, SearchResult
+from ridgeleap._search import search
+from ridgeleap._threads import set_threads
+
+__all__ = ["Best", "Moments", "Problem", "SearchResult", "search", "set_threads"]

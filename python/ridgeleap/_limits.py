@@ -1,0 +1,13 @@
+"""Stated limits, checked before anything large is allocated."""
+
+LONGEST_AXIS = 50_000_000
+MOST_VALUES = 1_000_000_000  # in one returned array: 8 GB
+LARGEST_DENSE_SIDE = 8192  # of a matrix to be diagonalised
+MOST_FOLD_VALUES = 400_000_000  # folds times that side squared
+
+
+def require_few_values(count: int, what: str, remedy: str) -> None:
+    if count > MOST_VALUES:
+        raise ValueError(
+            f"{what} would hold {count:,} values, over the limit of {MOST_VALUES:,}; {remedy}"
+        )

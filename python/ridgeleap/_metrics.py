@@ -1,0 +1,111 @@
+"""Metrics, each a score for the user and a loss, of which less is better, for the search."""
+
+import inspect
+import numbers
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ridgeleap._axes import read_flag
+from ridgeleap._folds import Truth
+from ridgeleap._types import Floats
+
+_GREATER_IS_BETTER = {"mse": False, "rmse": False, "mae": False, "r2": True}
+
+
+@dataclass(frozen=True, slots=True)
+class Metric:
+    """Folds are averaged in raw terms: squared or absolute error, or the callable's loss."""
+
+    name: str
+    greater_is_better: bool
+    function: Callable[..., Any] | None = None
+
+    def _is(self, *names: str) -> bool:
+        return self.function is None and self.name in names
+
+    @property
+    def is_squared(self) -> bool:
+        return self._is("mse", "rmse", "r2")
+
+    @property
+    def is_linear(self) -> bool:
+        """Whether targets can be averaged in raw terms too."""
+        return not self._is("rmse", "r2")
+
+    def divisors(self, variances: Callable[[], Floats], rows: str) -> Floats | None:
+        if not self._is("r2"):
+            return None
+        found = variances()
+        if np.any(found == 0):
+            raise ValueError(
+                f'metric="r2" is undefined, as y is constant on the {rows} rows; use "mse"'
+            )
+        return found
+
+    def loss(self, raw: Floats, divisors: Floats | None) -> Floats:
+        if self._is("rmse"):
+            return np.sqrt(raw)
+        return raw if divisors is None else raw / divisors
+
+    def score(self, loss: Floats) -> Floats:
+        if not self.greater_is_better:
+            return loss
+        return 1 - loss if self._is("r2") else -loss
+
+    def call(self, truth: Truth, target: int, predictions: Floats) -> Floats:
+        """The callable's loss for each row of `predictions`; the worst where it is undefined."""
+        assert self.function is not None
+        extra = {}
+        if truth.weights is not None:
+            _require_takes_weights(self.function)
+            extra["sample_weight"] = _frozen(truth.weights)
+        targets = _frozen(truth.targets[:, target])
+        values = [self.function(targets, row, **extra) for row in predictions]
+        if (
+            not (isinstance(values[0], numbers.Real) or np.shape(values[0]) == ())
+            or values[0] is None
+        ):
+            raise TypeError(
+                f"metric returned {type(values[0]).__name__}; it must return one number"
+            )
+        losses = np.array(values, dtype=float) * (-1 if self.greater_is_better else 1)
+        return np.where(np.isfinite(losses), losses, np.inf)
+
+
+def _frozen(values: Floats) -> Floats:
+    view = values.view()
+    view.flags.writeable = False
+    return view
+
+
+def _require_takes_weights(function: Callable[..., Any]) -> None:
+    try:
+        inspect.signature(function).bind(None, None, sample_weight=None)
+    except TypeError:
+        raise TypeError(
+            "metric must take sample_weight=, since the rows it scores have weights"
+        ) from None
+
+
+def read_metric(metric: Any, greater_is_better: bool | None) -> Metric:
+    if callable(metric):
+        if greater_is_better is None:
+            raise ValueError("a callable metric needs greater_is_better=True or False")
+        return Metric(
+            getattr(metric, "__name__", "score"),
+            read_flag(greater_is_better, "greater_is_better"),
+            metric,
+        )
+    if not isinstance(metric, str) or metric not in _GREATER_IS_BETTER:
+        error = ValueError if isinstance(metric, str) else TypeError
+        raise error(
+            f'metric is {metric!r}; give "mse", "rmse", "r2", "mae" or a callable (y_true, y_pred)'
+        )
+    if greater_is_better not in (None, _GREATER_IS_BETTER[metric]):
+        raise ValueError(
+            f"greater_is_better={greater_is_better} contradicts metric={metric!r}; leave it out"
+        )
+    return Metric(metric, _GREATER_IS_BETTER[metric])

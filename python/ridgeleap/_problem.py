@@ -1,0 +1,201 @@
+"""`Problem`: factor the training data once, and ask many times."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from numpy.typing import ArrayLike
+
+from ridgeleap import _core
+from ridgeleap._axes import read_intercept, read_settings, read_start, read_values
+from ridgeleap._calls import InCore
+from ridgeleap._dataset import Dataset, Layout
+from ridgeleap._folds import holdout, read_validation
+from ridgeleap._formats import stamped, unstamped
+from ridgeleap._job import read_job
+from ridgeleap._limits import require_few_values
+from ridgeleap._moments import Moments, moments_of, read_source
+from ridgeleap._ranges import DEFAULT_SHARE
+from ridgeleap._result import SearchResult
+from ridgeleap._routes import Reach, Route, kind_for
+from ridgeleap._scorers import Scorer
+from ridgeleap._types import Data, Floats
+
+
+class Problem:
+    """Training data, factored. The arguments are those of `search`.
+
+    A Problem pickles, may be shared between threads, and is unaffected by later changes to X or
+    y: it keeps their moments, or a copy where the data is too wide for those.
+    """
+
+    def __init__(
+        self,
+        X: Data,
+        y: Data = None,
+        *,
+        sample_weight: Data = None,
+        fit_intercept: bool = True,
+        penalize_intercept: bool = False,
+    ) -> None:
+        intercept = read_intercept(fit_intercept, penalize_intercept)
+        source = read_source(X, y, sample_weight)
+        with InCore(source):
+            if isinstance(source, Dataset):
+                source = moments_of(source) if kind_for(source) == "tall" else source.copy()
+            self._factor(source, intercept)
+
+    def _factor(self, source: Dataset | Moments, intercept: _core.Intercept) -> None:
+        self._route = Route(source, intercept, Reach(), kind_for(source))
+        self._fit = self._route.whole()
+        self._layout = source.layout
+
+    def spectrum(self, l2: float = 0.0) -> Floats:
+        """The eigenvalues of M = AᵀA/N + l2·P, ascending, where A is X with its column of ones."""
+        penalty = read_values(l2, "l2")
+        if penalty.ndim:
+            raise ValueError(f"l2 has shape {penalty.shape}; spectrum takes one number")
+        if self._route.kind == "krylov":
+            raise ValueError(
+                "X is too large on both sides for its whole spectrum; 1 / max_learning_rate is the largest eigenvalue"
+            )
+        with InCore():
+            found = self._fit.spectrum(float(penalty))
+        size = self._layout.n_features + (self._route.intercept is not _core.Intercept.NONE)
+        return np.sort(
+            np.append(found, np.full(size - len(found), penalty))
+        )  # X is zero on the rest
+
+    def max_learning_rate(self, l2: ArrayLike = 0.0) -> Any:
+        """1/μ_max(M), in the shape of `l2`. The loop is stable for every rate below it."""
+        penalties = read_values(l2, "l2")
+        with InCore():
+            return self._fit.rate_limits(penalties).reshape(penalties.shape)[()]
+
+    def default_learning_rate(self, l2: ArrayLike = 0.0) -> Any:
+        """0.9 of the limit: nearer to it, the fastest mode oscillates for longer than is gained."""
+        return DEFAULT_SHARE * np.minimum(self.max_learning_rate(l2), 1e280)  # M may be zero
+
+    def weights(
+        self,
+        l2: ArrayLike = 0.0,
+        learning_rate: ArrayLike | None = None,
+        steps: ArrayLike = math.inf,
+        *,
+        initial: tuple[ArrayLike, ArrayLike] | None = None,
+        allow_unstable: bool = False,
+    ) -> tuple[Floats, Any]:
+        """The loop's ``(coef, intercept)``.
+
+        The three settings broadcast together; the feature axis, then any target axis, follow
+        theirs. A `learning_rate` of None is 0.9 of the limit. An unstable one raises ValueError,
+        unless `allow_unstable` asks to follow the loop as it diverges.
+        """
+        if learning_rate is None:
+            learning_rate = self.default_learning_rate(l2)
+        table, shape = read_settings(l2, learning_rate, steps)
+        layout = self._layout
+        require_few_values(
+            len(table) * layout.n_targets * layout.n_features,
+            "the weights",
+            "ask for fewer settings at a time",
+        )
+        with InCore():
+            route, start = self._route.starting_at(
+                read_start(initial, layout, self._route.intercept)
+            )
+            found = route.whole().weights(table, start, allow_unstable)
+            if isinstance(found, int):
+                raise self._unstable(*table[found], allow_unstable)
+            coef, intercept = route.lift(found[0]), found[1]
+        if allow_unstable and not (np.isfinite(coef).all() and np.isfinite(intercept).all()):
+            raise OverflowError(
+                "the loop overflows at this learning_rate before that many steps; lower either"
+            )
+        return layout.shaped(coef, intercept, shape)
+
+    def _unstable(self, l2: float, rate: float, steps: float, allowed: bool) -> Exception:
+        found = f"learning_rate={rate:g} is unstable at l2={l2:g}, where the limit is {self.max_learning_rate(l2):.6g}"
+        if allowed:
+            return OverflowError(
+                f"{found}, so the loop has no value at steps={steps}; give a finite count"
+            )
+        return ValueError(
+            f"{found}; go below it, or pass allow_unstable=True to follow the divergence"
+        )
+
+    def search(
+        self,
+        *,
+        validation: Any,
+        l2: ArrayLike | None = None,
+        learning_rate: ArrayLike | None = None,
+        steps: ArrayLike | None = None,
+        max_steps: float | None = None,
+        refine: bool | None = None,
+        tolerance: float | None = None,
+        metric: str | Callable[..., float] = "mse",
+        greater_is_better: bool | None = None,
+        per_target: bool = False,
+        initial: tuple[ArrayLike, ArrayLike] | None = None,
+        progress: bool = False,
+    ) -> SearchResult:
+        """As `ridgeleap.search` with a validation set, without factoring again."""
+        job = read_job(
+            l2=l2,
+            learning_rate=learning_rate,
+            steps=steps,
+            max_steps=max_steps,
+            refine=refine,
+            tolerance=tolerance,
+            metric=metric,
+            greater_is_better=greater_is_better,
+            per_target=per_target,
+            progress=progress,
+        )
+        route = self._route
+        held_out = read_validation(validation, route.source)
+        start = read_start(initial, self._layout, route.intercept)
+        with InCore(held_out):
+            if (kind := kind_for(route.source, held_out)) != route.kind:
+                route = Route(route.source, route.intercept, job.reach(), kind)
+            route, start = route.starting_at(start)
+            return job.run(
+                lambda bar: Scorer(
+                    route, start, holdout(route, held_out), job.metric, job.per_target, bar
+                )
+            )
+
+    def __repr__(self) -> str:
+        return f"Problem(features={self._layout.n_features}, targets={self._layout.n_targets}, intercept={self._route.intercept.name.lower()})"
+
+    def __getstate__(self) -> dict[str, Any]:
+        source, intercept = self._route.source, self._route.intercept.name.lower()
+        if isinstance(source, Moments):
+            return stamped(intercept=intercept, moments=source)
+        X = source.features
+        features = (X.data, X.indices, X.indptr) if source.is_sparse else X
+        return stamped(
+            intercept=intercept,
+            features=features,
+            targets=source.targets,
+            weights=source.weights,
+            layout=source.layout._asdict(),
+        )
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        state = unstamped(state)
+        source = state.get("moments")
+        if source is None:
+            features, targets, layout = (
+                state["features"],
+                state["targets"],
+                Layout(**state["layout"]),
+            )
+            if isinstance(features, tuple):
+                features = sp.csr_array(features, shape=(len(targets), layout.n_features))
+            source = Dataset(features, targets, state["weights"], layout)
+        with InCore():
+            self._factor(source, _core.Intercept[state["intercept"].upper()])
