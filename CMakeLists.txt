@@ -45,6 +45,7 @@ add_library(core OBJECT
   cpp/core/lanczos.cpp
   cpp/core/leave_one_out.cpp
   cpp/core/losses.cpp
+  cpp/core/matrix.cpp
   cpp/core/model.cpp
   cpp/core/modes.cpp
   cpp/core/moments.cpp
@@ -52,6 +53,7 @@ add_library(core OBJECT
   cpp/core/row_space.cpp
   cpp/core/rows.cpp
   cpp/core/scatter.cpp
+  cpp/core/scorer.cpp
   cpp/core/step_plan.cpp
   cpp/core/validation.cpp
   cpp/core/weights.cpp

@@ -44,11 +44,6 @@ Matrix inner_products(ConstView a, ConstView b) {
   return threaded_product(a, b, Form::kTransposed);
 }
 
-void add_gram(ConstView a, Form form, View out) {
-  call(lapack.dsyrk, 'L', opposite(form), out.rows, form == Form::kPlain ? a.cols : a.rows, 1.0,
-       a.data, leading(a), 1.0, out.data, leading(out));
-}
-
 void solve_upper(ConstView upper, Form form, View vectors) {
   if (vectors.rows == 1) {
     call(lapack.dtrsv, 'L', opposite(form), 'N', upper.rows, upper.data, leading(upper),

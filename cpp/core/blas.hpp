@@ -16,9 +16,6 @@ void multiply(ConstView a, ConstView b, Form form, View out, double factor = 1, 
 Matrix product(ConstView a, ConstView b);
 Matrix inner_products(ConstView a, ConstView b);
 
-// Adds a·aᵀ, or aᵀ·a when transposed, to the upper triangle of `out`.
-void add_gram(ConstView a, Form form, View out);
-
 // Replaces each row x of `vectors` by U⁻¹x, or by U⁻ᵀx when transposed.
 void solve_upper(ConstView upper, Form form, View vectors);
 

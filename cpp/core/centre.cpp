@@ -136,11 +136,6 @@ void Centre::merge(const Centre& other, std::span<double> bridge) {
   count += other.count;
 }
 
-PaddedBlock::PaddedBlock(Index rows, Index cols)
-    : storage_(Matrix::unset(rows, (divide_up(cols, kGroup) | 1) * kGroup)), cols_(cols) {
-  for (Index i = 0; i < rows; ++i) std::ranges::fill(storage_.row(i).subspan(cols), 0);
-}
-
 void load_self_centred(const Rows& source, Range rows, double unit, Centre& centre, View out) {
   centre.weight = source.total_weight(rows);
   centre.count = rows.size();

@@ -26,19 +26,6 @@ struct Centre {
   void merge(const Centre& other, std::span<double> bridge);
 };
 
-// A block whose rows are padded for the kernels, with a stride that spreads over the cache.
-class PaddedBlock {
- public:
-  PaddedBlock(Index rows, Index cols);
-  View top(Index rows) { return storage_.rows_in({0, rows}).cols_in({0, cols_}); }
-
- private:
-  Matrix storage_;
-  Index cols_;
-};
-
-inline Block as_block(View view) { return {view.data, view.rows, view.cols, view.stride}; }
-
 // Fills a padded `out` with √(weight/unit)·(row − mean) for the block's own mean, which it stores
 // in `centre`. Throws BadValues for NaN, infinity and huge values.
 void load_self_centred(const Rows& source, Range rows, double unit, Centre& centre, View out);

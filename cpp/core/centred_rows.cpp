@@ -1,9 +1,10 @@
 #include "core/centred_rows.hpp"
 
-#include <array>
+#include <bit>
 
 #include "core/blas.hpp"
 #include "core/parallel.hpp"
+#include "kernels/dispatch.hpp"
 
 namespace ridgeleap {
 
@@ -28,20 +29,14 @@ void for_each_tile(const Rows& source, const Centre& centre, Range rows, Range c
   });
 }
 
-// Vectors side by side, so that one stored entry touches one cache line.
-Matrix interleaved(ConstView vectors, Index batch) {
-  Matrix result(vectors.cols, batch);
-  copy_transposed(vectors, result);
-  return result;
+Index abreast(Index vectors) {
+  return std::max<Index>(static_cast<Index>(std::bit_ceil(static_cast<std::size_t>(vectors))), 2);
 }
 
-// Calls narrow or wide with each batch of vectors.
-template <class Narrow, class Wide>
-void for_each_batch(Index vectors, Narrow narrow, Wide wide) {
-  for (Index first = 0; first < vectors; first += kGroup) {
-    const Range batch{first, std::min(first + kGroup, vectors)};
-    batch.size() <= 2 ? narrow(batch) : wide(batch);
-  }
+SparseOperand operand(const Rows& rows, Range range) {
+  const Sparse& sparse = *rows.sparse();
+  return {sparse.starts.data(), sparse.columns.data(), sparse.values.data(),
+          rows.subset ? rows.subset->data() : nullptr, range.begin, range.end};
 }
 
 }  // namespace
@@ -60,21 +55,14 @@ CentredRows::CentredRows(const Rows& rows, Centre centre)
 Matrix CentredRows::times(ConstView vectors) const {
   if (!shifted_sparse_) return dense_times(vectors);
   Matrix out = Matrix::unset(vectors.rows, count());
-  for_each_batch(
-      vectors.rows, [&](Range some) { sparse_times<2>(vectors.rows_in(some), out.rows_in(some)); },
-      [&](Range some) { sparse_times<kGroup>(vectors.rows_in(some), out.rows_in(some)); });
+  for_each_block({0, vectors.rows}, kGroup, [&](Range some) { sparse_times(vectors.rows_in(some), out.rows_in(some)); });
   return out;
 }
 
 Matrix CentredRows::transposed_times(ConstView vectors) const {
   if (!shifted_sparse_) return dense_transposed_times(vectors);
   Matrix out = Matrix::unset(vectors.rows, width());
-  for_each_batch(
-      vectors.rows,
-      [&](Range some) { sparse_transposed_times<2>(vectors.rows_in(some), out.rows_in(some)); },
-      [&](Range some) {
-        sparse_transposed_times<kGroup>(vectors.rows_in(some), out.rows_in(some));
-      });
+  for_each_block({0, vectors.rows}, kGroup, [&](Range some) { sparse_transposed_times(vectors.rows_in(some), out.rows_in(some)); });
   return out;
 }
 
@@ -107,55 +95,44 @@ Matrix CentredRows::dense_transposed_times(ConstView vectors) const {
   return out;
 }
 
-template <Index kBatch>
 void CentredRows::sparse_times(ConstView vectors, View out) const {
-  const Sparse& sparse = *rows_.sparse();
-  const Matrix side_by_side = interleaved(vectors, kBatch);
-  std::array<double, kBatch> of_centre{};
+  Matrix features(width(), abreast(vectors.rows));
+  copy_transposed(vectors, features);
+  Vector of_centre(vectors.rows);
   for (Index v = 0; v < vectors.rows; ++v) of_centre[v] = dot(vectors.row(v), centre_.remainder);
 
   const double flops = kSparseEntryCost * static_cast<double>(entries_);
   const Index pieces = piece_count(flops, count());
   parallel_for(pieces, flops, [&](Index piece) {
-    const Range range = Range{0, count()}.piece(piece, pieces);
-    for (Index i = range.begin; i < range.end; ++i) {
-      std::array<double, kBatch> sums{};
-      const Range entries = sparse.entries(rows_.position(i));
-      for (Index at = entries.begin; at < entries.end; ++at) {
-        const double* from = side_by_side.data() + sparse.columns[at] * kBatch;
-        for (Index v = 0; v < kBatch; ++v) sums[v] += sparse.values[at] * from[v];
+    Matrix samples = Matrix::unset(kTileRows, features.cols());
+    for_each_block(Range{0, count()}.piece(piece, pieces), kTileRows, [&](Range some) {
+      kernels().gather_rows(operand(rows_, some), features.cols(), features.data(), samples.data());
+      for (Index v = 0; v < vectors.rows; ++v) {
+        for (Index i = 0; i < some.size(); ++i) out(v, some.begin + i) = samples(i, v) - of_centre[v];
       }
-      for (Index v = 0; v < vectors.rows; ++v) out(v, i) = sums[v] - of_centre[v];
-    }
+    });
   });
 }
 
-template <Index kBatch>
 void CentredRows::sparse_transposed_times(ConstView vectors, View out) const {
-  const Sparse& sparse = *rows_.sparse();
   const double flops = kSparseEntryCost * static_cast<double>(entries_);
-  const Index pieces = piece_count(flops, std::clamp<Index>(entries_ / (8 * width()), 2, 32));
+  const Index pieces = piece_count(flops, std::clamp<Index>(entries_ / (16 * width()), 2, 32));
   const Matrix sums = parallel_sum({0, count()}, pieces, flops, [&](Range range) {
-    Matrix side_by_side(width(), kBatch);
-    for_each_block(range, 1 << 16, [&](Range some) {
-      for (Index i = some.begin; i < some.end; ++i) {
-        std::array<double, kBatch> factors{};
-        for (Index v = 0; v < vectors.rows; ++v) factors[v] = vectors(v, i);
-        const Range entries = sparse.entries(rows_.position(i));
-        for (Index at = entries.begin; at < entries.end; ++at) {
-          double* to = side_by_side.data() + sparse.columns[at] * kBatch;
-          const double value = sparse.values[at];
-          for (Index v = 0; v < kBatch; ++v) to[v] += value * factors[v];
-        }
-      }
+    Matrix features(width(), abreast(vectors.rows));
+    Matrix samples(kTileRows, features.cols());
+    for_each_block(range, kTileRows, [&](Range some) {
+      copy_transposed(vectors.cols_in(some), samples);
+      kernels().scatter_rows(operand(rows_, some), features.cols(), samples.data(), features.data());
     });
-    return side_by_side;
+    return features;
   });
-  copy_transposed(sums.cols_in({0, vectors.rows}), out);
-  for (Index v = 0; v < vectors.rows; ++v) {
-    add_scaled(out.row(v), -std::reduce(vectors.row(v).begin(), vectors.row(v).end()),
-               centre_.remainder);
-  }
+  Vector totals(vectors.rows);
+  for (Index v = 0; v < vectors.rows; ++v) totals[v] = std::reduce(vectors.row(v).begin(), vectors.row(v).end());
+  for_each_block({0, width()}, kTileColumns, [&](Range some) {
+    for (Index v = 0; v < vectors.rows; ++v) {
+      for (Index j = some.begin; j < some.end; ++j) out(v, j) = sums(j, v) - totals[v] * centre_.remainder[j];
+    }
+  });
 }
 
 }  // namespace ridgeleap

@@ -22,9 +22,7 @@ class CentredRows {
  private:
   Matrix dense_times(ConstView vectors) const;
   Matrix dense_transposed_times(ConstView vectors) const;
-  template <Index kBatch>
   void sparse_times(ConstView vectors, View out) const;
-  template <Index kBatch>
   void sparse_transposed_times(ConstView vectors, View out) const;
 
   Rows rows_;

@@ -1,6 +1,7 @@
 #include "core/design.hpp"
 
 #include "core/limits.hpp"
+#include "kernels/dispatch.hpp"
 
 namespace ridgeleap {
 
@@ -18,11 +19,39 @@ Design design_of(const Moments& projected) {
   copy_transposed(projected.targets(), design.targets);
   for (Index j = 0; j < size; ++j) design.rows(height, j) = projected.centre.mean(j);
   design.rows(height, size) = 1;
-  for (Index k = 0; k < targets; ++k) design.targets(k, height) = projected.centre.mean(size + k);
+  for (Index k = 0; k < targets; ++k) {
+    const Span centred = design.targets.row(k).first(height);
+    design.variances.push_back(design.floors[k] + dot(centred, centred));
+    design.targets(k, height) = projected.centre.mean(size + k);
+  }
   return design;
 }
 
 }  // namespace
+
+void make_upper(Design& design, Index vectors) {
+  const Index height = design.rows.rows();
+  const Index size = design.rows.cols();
+  const Index targets = design.targets.rows();
+  constexpr Index kCachedValues = 1 << 18;
+  if (2 * height < size || vectors < 5 * size + 12 * targets || height * (size + targets) > kCachedValues) return;
+
+  PaddedBlock buffer(height, size + targets);
+  const View both = buffer.top(height);
+  const View right = both.cols_in({size, both.cols});
+  copy(design.rows, both);
+  copy_transposed(design.targets, right);
+  Vector work(height);
+  kernels().triangularise(as_block(both), size, work.data());
+
+  const Range kept{0, std::min(height, size)};
+  design.rows = Matrix(both.rows_in(kept).cols_in({0, size}));
+  design.targets = transposed(right.rows_in(kept));
+  design.upper = true;
+  for (Index i = kept.end; i < height; ++i) {
+    for (Index k = 0; k < targets; ++k) design.floors[k] += square(right(i, k));
+  }
+}
 
 Design squared_design(const Rows& rows, const Basis& basis, const Centre& centre) {
   const Matrix coordinates = basis.project(rows, centre);
@@ -61,7 +90,7 @@ Design squared_design(const Moments& moments, const Basis& basis, const Centre& 
 Design training_design(const Model& model) {
   const Index size = model.size();
   Design design{Matrix(size + 1, size + 1), Matrix(model.targets(), size + 1),
-                model.target_variances};
+                model.target_variances, model.target_variances, true};
   for (Index j = 0; j < size; ++j) design.rows(j, j) = std::sqrt(model.variances[j]);
   design.rows(size, size) = 1;
   for (Index k = 0; k < model.targets(); ++k) {

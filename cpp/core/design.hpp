@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
 
 #include "core/model.hpp"
 #include "core/moments.hpp"
@@ -17,7 +16,13 @@ struct Design {
   Matrix rows;
   Matrix targets;
   Vector floors;
+  Vector variances{};  // of the targets; squared designs have them
+  bool upper = false;  // the rows are zero below the diagonal
 };
+
+// Rotates a squared design into an upper triangle, which takes half the work to apply, if it will
+// be applied to enough vectors to repay that.
+void make_upper(Design& design, Index vectors);
 
 // For the squared loss, with about as many rows as the model has coordinates. `centre` is that of
 // the training rows.

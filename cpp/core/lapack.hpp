@@ -20,7 +20,6 @@ struct Lapack {
 
   Routine<C, C, I, I, I, D, D, I, D, I, D, D, I> dgemm;
   Routine<C, I, I, D, D, I, D, I, D, D, I> dgemv;
-  Routine<C, C, I, I, D, D, I, D, D, I> dsyrk;
   Routine<C, C, C, C, I, I, D, D, I, D, I> dtrsm;
   Routine<C, C, C, I, D, I, D, I> dtrsv;
 
@@ -40,7 +39,6 @@ struct Lapack {
   void bind_all(Bind bind) {
     bind("blas", "dgemm", dgemm);
     bind("blas", "dgemv", dgemv);
-    bind("blas", "dsyrk", dsyrk);
     bind("blas", "dtrsm", dtrsm);
     bind("blas", "dtrsv", dtrsv);
     bind("lapack", "dgejsv", dgejsv);

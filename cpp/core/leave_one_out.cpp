@@ -18,13 +18,25 @@ Model without_means(Model model) {
   return model;
 }
 
-// Removes from each row of `vectors` its part in the span of the columns of `u`. The second sweep
-// makes up for u being orthonormal only to rounding.
-void project_out(ConstView u, View vectors) {
-  for (int sweep = 0; sweep < 2; ++sweep) {
-    const Matrix inside = inner_products(product(vectors, u), u);
-    for (Index i = 0; i < vectors.rows; ++i) add_scaled(vectors.row(i), -1, inside.row(i));
+// Removes from each row of `vectors` its part in the span of the columns of `u`, and returns that
+// part's coordinates. The second sweep makes up for u being orthonormal only to rounding.
+Matrix project_out(ConstView u, View vectors) {
+  const double flops = static_cast<double>(u.rows * u.cols) * static_cast<double>(4 * vectors.rows + 40);
+  const Index pieces = piece_count(flops, std::min<Index>(u.rows / kBlockRows, 32));
+  Matrix total(vectors.rows, u.cols);
+  Matrix found;
+  for (int sweep = 0; sweep < 3; ++sweep) {  // each takes out what the last found, and looks again
+    found = parallel_sum({0, u.rows}, pieces, flops, [&](Range piece) {
+      Matrix sums(vectors.rows, u.cols);
+      for_each_block(piece, 2 * kBlockRows, [&](Range rows) {
+        if (sweep > 0) multiply(found, u.rows_in(rows), Form::kTransposed, vectors.cols_in(rows), -1, 1);
+        if (sweep < 2) multiply(vectors.cols_in(rows), u.rows_in(rows), Form::kPlain, sums, 1, 1);
+      });
+      return sums;
+    });
+    add(total, found);
   }
+  return total;
 }
 
 // 1 − leverage for each row of `u`. Where that is small, `residuals` is recomputed to match.
@@ -114,8 +126,7 @@ LeaveOneOut::Frame LeaveOneOut::frame(bool penalised) const {
   });
 
   Matrix targets = transposed(frame.residuals);
-  frame.targets = product(targets, frame.u);
-  project_out(frame.u, targets);
+  frame.targets = project_out(frame.u, targets);
   frame.residuals = transposed(targets);
   frame.remainders = remainders_of(frame.u, frame.residuals);
   return frame;
@@ -127,10 +138,14 @@ void LeaveOneOut::write_residuals(const Frame& frame, double l2, Range rows, Vie
   const Index rank = std::ssize(frame.eigenvalues);
   Matrix quotients = Matrix::unset(rows.size(), rank);
   Vector sums(rows.size());
+  Matrix inverses = Matrix::unset(1, rank);
   for (Index i = 0; i < rows.size(); ++i) {
     const Index row = rows.begin + i;
-    sums[i] = kernels().shifted_quotients(frame.u.row(row).data(), frame.eigenvalues.data(), rank,
-                                          l2 * (1 - shares_[row]), quotients.row(i).data());
+    if (i == 0 || shares_[row] != shares_[row - 1]) {
+      kernels().reciprocals(frame.eigenvalues.data(), rank, l2 * (1 - shares_[row]), inverses.data());
+    }
+    const double* u = frame.u.row(row).data();
+    sums[i] = kernels().scaled_dot(u, inverses.data(), u, rank, quotients.row(i).data());
   }
   const Matrix shrunk = inner_products(frame.targets.cols_in({0, rank}), quotients);
   for (Index i = 0; i < rows.size(); ++i) {

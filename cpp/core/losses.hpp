@@ -1,22 +1,13 @@
 // The losses of every rate and step count for one penalty.
 #pragma once
 
-#include "core/design.hpp"
-#include "core/step_plan.hpp"
+#include "core/scorer.hpp"
 
 namespace ridgeleap {
 
-struct LossRequest {
-  Loss loss = Loss::kSquared;
-  Range targets;
-  bool per_target = false;  // otherwise their mean
-
-  Index outputs() const { return per_target ? targets.size() : 1; }
-};
-
-// Adds to `out`, which has a row per rate and holds `outputs()` values per step count. Rates from
+// Fills `out`, which has a row per rate and holds `outputs()` values per step count. Rates from
 // `rate_limit` up are given infinity.
-void add_losses(const Subspace& subspace, const Design& design, const LossRequest& request,
+void write_losses(const Subspace& subspace, const Design& design, const LossRequest& request,
                 double l2, Span rates, double rate_limit, const StepPlan& plan, View out);
 
 // About what that costs.

@@ -6,7 +6,6 @@
 #include <cmath>
 #include <limits>
 #include <memory>
-#include <new>
 #include <numeric>
 #include <span>
 #include <type_traits>
@@ -79,17 +78,7 @@ class Matrix {
   Matrix& operator=(Matrix&&) noexcept = default;
   ~Matrix() = default;
 
-  static Matrix unset(Index rows, Index cols) {
-    constexpr std::size_t kLine = 64;
-    const auto count = static_cast<std::size_t>(rows * cols);
-    std::size_t space = count * sizeof(double) + kLine;
-    Matrix matrix;
-    matrix.storage_ = std::make_unique_for_overwrite<double[]>(space / sizeof(double));
-    void* start = matrix.storage_.get();
-    matrix.view_ = {static_cast<double*>(std::align(kLine, count * sizeof(double), start, space)),
-                    rows, cols, cols};
-    return matrix;
-  }
+  static Matrix unset(Index rows, Index cols);
 
   static Matrix identity(Index rows, Index cols) {
     Matrix matrix(rows, cols);
@@ -109,6 +98,8 @@ class Matrix {
   ConstView rows_in(Range range) const { return view_.rows_in(range); }
   View cols_in(Range range) { return view_.cols_in(range); }
   ConstView cols_in(Range range) const { return view_.cols_in(range); }
+  std::span<double> values() { return {data(), static_cast<std::size_t>(rows() * cols())}; }
+  Span values() const { return {data(), static_cast<std::size_t>(rows() * cols())}; }
   ConstView view() const { return view_; }
   operator View() { return view_; }
   operator ConstView() const { return view_; }
@@ -117,6 +108,23 @@ class Matrix {
   std::unique_ptr<double[]> storage_;
   View view_;
 };
+
+inline Index padded_stride(Index cols) { return (divide_up(cols, kGroup) | 1) * kGroup; }
+
+// Rows padded with zeros for the kernels, at a stride that spreads them over the cache.
+class PaddedBlock {
+ public:
+  PaddedBlock(Index rows, Index cols) : storage_(Matrix::unset(rows, padded_stride(cols))), cols_(cols) {
+    for (Index i = 0; i < rows; ++i) std::ranges::fill(storage_.row(i).subspan(cols), 0);
+  }
+  View top(Index rows) { return storage_.rows_in({0, rows}).cols_in({0, cols_}); }
+
+ private:
+  Matrix storage_;
+  Index cols_;
+};
+
+inline Block as_block(View view) { return {view.data, view.rows, view.cols, view.stride}; }
 
 inline void copy_transposed(ConstView from, View to) {
   for (Index top = 0; top < from.rows; top += kGroup) {

@@ -62,6 +62,14 @@ void spread_out(std::span<double> row, const Indices& columns) {
   }
 }
 
+void sort_modes(Modes& modes) {
+  const Indices order = ascending_order(modes.eigenvalues);
+  Matrix vectors = Matrix::unset(modes.size(), modes.vectors.cols());
+  for (Index j = 0; j < modes.size(); ++j) std::ranges::copy(modes.vectors.row(order[j]), vectors.row(j).begin());
+  modes.vectors = std::move(vectors);
+  std::ranges::sort(modes.eigenvalues);
+}
+
 Matrix converged_along(const Modes& modes, const Course& course) {
   Matrix reached = course.end;
   for (Index k = 0; k < course.start.rows(); ++k) {
@@ -135,6 +143,7 @@ Modes::Modes(const Model& model, double l2) {
       vectors(j, turn->dropped) = turn->sine * kept + turn->cosine * dropped;
     }
   }
+  if (!std::ranges::is_sorted(eigenvalues)) sort_modes(*this);
 }
 
 Course::Course(const Subspace& subspace, const Modes& modes, Range targets) {
@@ -164,13 +173,12 @@ Matrix converged(const Subspace& subspace, double l2, Range targets) {
   }
   // A free intercept absorbs the means, which leaves a diagonal system.
   Matrix parameters = Matrix::unset(targets.size(), parameter_count(model));
+  Vector inverses(model.size());
+  kernels().reciprocals(model.variances.data(), model.size(), l2, inverses.data());
   for (Index k = 0; k < targets.size(); ++k) {
-    const auto weights = parameters.row(k).subspan(1, model.size());
-    kernels().shifted_quotients(model.covariances.row(targets.begin + k).data(),
-                                model.variances.data(), model.size(), l2, weights.data());
     const double level = model.target_means[targets.begin + k];
     parameters.row(k).back() = level;
-    parameters(k, 0) = level - dot(model.mean, weights);
+    parameters(k, 0) = level - kernels().scaled_dot(model.covariances.row(targets.begin + k).data(), inverses.data(), model.mean.data(), model.size(), &parameters(k, 1));
   }
   return parameters;
 }

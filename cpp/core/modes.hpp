@@ -6,7 +6,7 @@
 namespace ridgeleap {
 
 struct Modes {
-  Vector eigenvalues;  // in no order
+  Vector eigenvalues;  // ascending
   Matrix vectors;      // as parameters
 
   // O(size²), by the secular equation of the rank-one update.

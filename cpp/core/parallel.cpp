@@ -167,7 +167,7 @@ Matrix parallel_sum(Range range, Index pieces, double flops,
                     const std::function<Matrix(Range)>& compute) {
   return parallel_fold(
       pieces, flops, [&](Index i) { return compute(range.piece(i, pieces)); },
-      [](Matrix& total, const Matrix& part) { add(total, part); });
+      [](Matrix& total, const Matrix& part) { add_scaled(total.values(), 1, part.values()); });
 }
 
 }  // namespace ridgeleap

@@ -3,35 +3,59 @@
 #include "core/cholesky.hpp"
 #include "core/householder.hpp"
 #include "core/parallel.hpp"
+#include "kernels/dispatch.hpp"
 
 namespace ridgeleap {
 
 namespace {
 
-constexpr Index kTileColumns = 256;
+constexpr Index kTileColumns = 128;
 
-// A rows × cols sum over tiles of columns, to which add(columns, buffer, sums) adds each tile's
-// share.
-template <class Add>
-Matrix sum_over_columns(Index rows, Index cols, Index width, Add add) {
-  const double flops = static_cast<double>(rows + 40) * static_cast<double>(cols * width);
-  const Index pieces = piece_count(flops, std::min<Index>(width / (4 * kTileColumns), 16));
-  return parallel_sum({0, width}, pieces, flops, [&](Range piece) {
-    Matrix sums(rows, cols);
-    Matrix buffer = Matrix::unset(rows + cols, kTileColumns + kGroup);
-    for_each_block(piece, kTileColumns,
-                   [&](Range columns) { add(columns, buffer.cols_in({0, columns.size()}), sums); });
+// Centred rows, a few features at a time, transposed as the kernels want them.
+class FeatureTiles {
+ public:
+  FeatureTiles(const Rows& rows, Range range, const Centre& centre)
+      : rows_(&rows), range_(range), centre_(&centre), tile_(kTileColumns, range.size()),
+        strip_(Matrix::unset(kGroup, kTileColumns)) {}
+
+  Block load(Range features) {
+    const View tile = tile_.top(features.size());
+    for (Index top = 0; top < range_.size(); top += kGroup) {
+      const Range some{top, std::min(top + kGroup, range_.size())};
+      const View strip = strip_.rows_in({0, some.size()}).cols_in({0, features.size()});
+      load_centred(*rows_, {range_.begin + some.begin, range_.begin + some.end}, features, *centre_, strip);
+      copy_transposed(strip, tile.cols_in(some));
+    }
+    return as_block(tile);
+  }
+
+ private:
+  const Rows* rows_;
+  Range range_;
+  const Centre* centre_;
+  PaddedBlock tile_;
+  Matrix strip_;
+};
+
+// Inner products of centred rows with all the centred rows of `others`, or with each other if
+// that is null, in which case only the upper triangle is set.
+Matrix kernel_of(const Rows& rows, Range range, const Centre& centre, const Rows* others = nullptr,
+                 const Centre* their_centre = nullptr) {
+  const Index cols = others != nullptr ? others->count() : range.size();
+  const double flops = static_cast<double>(range.size() + 40) * static_cast<double>(cols * rows.width);
+  const Index pieces = piece_count(flops, std::min<Index>(rows.width / std::max(4 * kTileColumns, 2 * cols), 16));
+  const Matrix padded = parallel_sum({0, rows.width}, pieces, flops, [&](Range piece) {
+    Matrix sums(round_up(range.size(), kGroup), padded_stride(cols));
+    FeatureTiles ours(rows, range, centre);
+    std::optional<FeatureTiles> theirs;
+    if (others != nullptr) theirs.emplace(*others, Range{0, cols}, *their_centre);
+    for_each_block(piece, kTileColumns, [&](Range features) {
+      const Block left = ours.load(features);
+      kernels().add_cross_products(left, theirs ? theirs->load(features) : left, as_block(sums), {});
+    });
     return sums;
   });
-}
-
-Matrix kernel_of(const Rows& rows, const Centre& centre) {
-  const Range all{0, rows.count()};
-  return sum_over_columns(all.size(), all.size(), rows.width,
-                          [&](Range columns, View buffer, View sums) {
-                            load_centred(rows, all, columns, centre, buffer.rows_in(all));
-                            add_gram(buffer.rows_in(all), Form::kPlain, sums);
-                          });
+  return Matrix(padded.rows_in({0, range.size()}).cols_in({0, cols}));
 }
 
 Matrix widened(ConstView matrix, Index cols) {
@@ -80,7 +104,7 @@ bool RowSpace::factor_kernel(const Rows& rows, const Spread& spread, Reach reach
   centre_ = spread.centre;
   add_scaled(std::span(centre_.remainder).first(rows.width), -kept, mean);
 
-  const Matrix kernel = kernel_of(rows, centre_);
+  const Matrix kernel = kernel_of(rows, {0, count}, centre_);
   Vector lengths(count);
   for (Index i = 0; i < count; ++i) lengths[i] = std::sqrt(kernel(i, i));
   Cholesky cholesky(kernel, lengths, count);
@@ -150,14 +174,7 @@ Matrix RowSpace::project(const Rows& rows, const Centre& centre) const {
   Matrix out = Matrix::unset(rows.count(), size());
   if (pivots_) {
     for_each_block({0, rows.count()}, 1024, [&](Range some) {
-      Matrix products = sum_over_columns(
-          some.size(), implicit, width(), [&](Range columns, View buffer, View sums) {
-            const View theirs = buffer.rows_in({0, some.size()});
-            const View ours = buffer.rows_in({some.size(), buffer.rows});
-            load_centred(rows, some, columns, centre, theirs);
-            load_centred(*pivots_, {0, implicit}, columns, centre_, ours);
-            multiply(theirs, ours, Form::kTransposed, sums, 1, 1);
-          });
+      Matrix products = kernel_of(rows, some, centre, &*pivots_, &centre_);
       solve_upper(triangle_, Form::kTransposed, products);
       copy(products, out.rows_in(some));
     });

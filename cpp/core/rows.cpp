@@ -8,6 +8,14 @@ namespace ridgeleap {
 
 namespace {
 
+constexpr Index kRowsAhead = 6;
+
+void prefetch([[maybe_unused]] const std::byte* from, [[maybe_unused]] Index bytes) {
+#ifdef __GNUC__
+  for (Index at = 0; at < bytes; at += 64) __builtin_prefetch(from + at);
+#endif
+}
+
 template <class T>
 double read(const std::byte* at) {
   T value;
@@ -21,8 +29,12 @@ void load_as(const Dense& dense, const Rows& source, Range rows, Index first, co
   const std::byte* corner = dense.data + first * dense.column_stride;
   constexpr Index kSize = sizeof(T);
   if (dense.column_stride == kSize) {
+    const bool scattered = source.subset || out.cols < source.width;
     for (Index i = 0; i < rows.size(); ++i) {
       const std::byte* from = corner + source.position(rows.begin + i) * dense.row_stride;
+      // The processor cannot foresee rows that are picked out or read in part.
+      const Index ahead = std::min(rows.begin + i + kRowsAhead, source.count() - 1);
+      prefetch(corner + source.position(ahead) * dense.row_stride, scattered ? std::min<Index>(out.cols * kSize, 1024) : 0);
       double* to = &out(i, 0);
       for (Index j = 0; j < out.cols; ++j) to[j] = read<T>(from + j * kSize) - shift[j];
     }
@@ -109,6 +121,12 @@ Index Rows::entries() const {
   Index total = 0;
   for (Index i = 0; i < count(); ++i) total += sparse()->entries(position(i)).size();
   return total;
+}
+
+Upcoming Rows::memory_of(Range rows) const {
+  const Dense* dense = std::get_if<Dense>(&features);
+  if (dense == nullptr || subset || dense->row_stride != width * dense->column_stride) return {};
+  return {dense->data + rows.begin * dense->row_stride, rows.size() * dense->row_stride};
 }
 
 Rows Rows::select(const Indices& rows) const {

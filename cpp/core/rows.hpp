@@ -49,6 +49,9 @@ struct Rows {
   // Stored feature values in these rows.
   Index entries() const;
 
+  // Where these rows' features lie, if that is one stretch of memory.
+  Upcoming memory_of(Range rows) const;
+
   Rows select(const Indices& rows) const;
   Rows select(Range rows) const;
 

@@ -21,7 +21,7 @@ Scatter dense_piece(const Rows& rows, Range piece) {
     const View block = buffer.top(range.size() + 1);
     total.centre.merge(own, block.row(range.size()));
     scale(block.row(range.size()), unit > 0 ? std::sqrt(total.centre.weight / unit) : 0);
-    total.add_products(block);
+    total.add_products(block, rows.memory_of({range.end, std::min(range.end + kBlockRows, piece.end)}));
   });
   return total;
 }
@@ -29,7 +29,7 @@ Scatter dense_piece(const Rows& rows, Range piece) {
 Scatter dense_scatter(const Rows& rows) {
   const double flops =
       static_cast<double>(rows.count() * rows.columns()) * static_cast<double>(rows.width + 60);
-  const Index pieces = piece_count(flops, std::min<Index>(rows.count() / (8 * kBlockRows), 64));
+  const Index pieces = piece_count(flops, std::min<Index>(rows.count() / std::max(6 * kBlockRows, 3 * rows.width), 64));
   return parallel_fold(
       pieces, flops,
       [&](Index i) { return dense_piece(rows, Range{0, rows.count()}.piece(i, pieces)); },
@@ -88,7 +88,7 @@ Scatter sparse_scatter(const Rows& rows, double flops) {
 Scatter::Scatter(Index features, Index targets)
     : centre(features + targets),
       width(features),
-      storage(round_up(features, kGroup), (divide_up(features + targets, kGroup) | 1) * kGroup),
+      storage(round_up(features, kGroup), padded_stride(features + targets)),
       target_variances(targets) {}
 
 Vector Scatter::variances() const {
@@ -98,10 +98,12 @@ Vector Scatter::variances() const {
   return all;
 }
 
-void Scatter::add_products(View block) {
-  kernels().add_cross_products(as_block(block), as_block(storage));
-  for (Index i = 0; i < block.rows; ++i) {
-    for (Index j = width; j < block.cols; ++j) target_variances[j - width] += square(block(i, j));
+void Scatter::add_products(View block, Upcoming upcoming) {
+  kernels().add_cross_products(as_block(block), as_block(block), as_block(storage), upcoming);
+  for (Index j = width; j < block.cols; ++j) {
+    double total = 0;
+    for (Index i = 0; i < block.rows; ++i) total += square(block(i, j));
+    target_variances[j - width] += total;
   }
 }
 

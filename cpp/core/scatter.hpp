@@ -21,7 +21,7 @@ struct Scatter {
   Vector variances() const;
 
   // Adds the products of a padded block's columns.
-  void add_products(View block);
+  void add_products(View block, Upcoming upcoming = {});
   void merge(const Scatter& other);
 };
 

@@ -64,9 +64,10 @@ void add_fold_losses(const std::vector<const Subspace*>& subspaces,
     const Index fold = task / penalties;
     const Index i = task % penalties;
     const View own = slab(grid, request, out, first + fold, i);
-    if (share.first) std::fill_n(own.data, own.rows * own.cols, 0.0);
-    add_losses(*subspaces[fold], *designs[fold], request, grid.l2[i], grid.rates.row(i),
-               grid.limits[i], plan, own);
+    Matrix later = Matrix::unset(share.first ? 0 : own.rows, own.cols);
+    write_losses(*subspaces[fold], *designs[fold], request, grid.l2[i], grid.rates.row(i),
+                 grid.limits[i], plan, share.first ? own : later);
+    if (!share.first) add(own, later);
     if (share.last) ++finished;
   });
 }
@@ -121,6 +122,7 @@ void Validation::prepare(const Grid& grid, const StepPlan& plan, bool with_desig
     if (subspace != own.subspace) own = {std::move(subspace), std::nullopt};
     if (with_designs && !own.squared) {
       own.squared = design_for(folds_[i].held_out, *own.subspace, fit.centre());
+      if (!plan.infinite.empty()) make_upper(*own.squared, targets() * std::ssize(grid.l2));
     }
   });
   demand_ = std::move(demand);

@@ -3,7 +3,9 @@
 
 #include "kernels/powers.hpp"
 #include "kernels/products.hpp"
+#include "kernels/reflections.hpp"
 #include "kernels/secular.hpp"
+#include "kernels/sparse.hpp"
 #include "kernels/sweeps.hpp"
 
 namespace ridgeleap::RIDGELEAP_TARGET {
@@ -23,8 +25,12 @@ const Kernels kKernels = {
     .column_sums = column_sums,
     .centre_and_scale = centre_and_scale,
     .add_cross_products = add_cross_products,
+    .triangularise = triangularise,
+    .gather_rows = gather_rows,
+    .scatter_rows = scatter_rows,
     .chebyshev = chebyshev,
-    .shifted_quotients = shifted_quotients,
+    .reciprocals = reciprocals,
+    .scaled_dot = scaled_dot,
 };
 
 }  // namespace ridgeleap::RIDGELEAP_TARGET

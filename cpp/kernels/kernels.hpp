@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 
 namespace ridgeleap {
 
@@ -22,6 +23,22 @@ struct Block {
 struct Operand {
   const double* data;
   Index rows, cols, stride;
+  bool upper = false;  // zero below the diagonal
+};
+
+// Memory that the caller will read next, for a kernel to fetch while it computes.
+struct Upcoming {
+  const std::byte* data = nullptr;
+  Index bytes = 0;
+};
+
+// Compressed sparse rows, of which those at `positions` are meant, or all if that is null.
+struct SparseOperand {
+  const std::int64_t* starts;
+  const std::int32_t* columns;
+  const double* values;
+  const Index* positions;
+  Index begin, end;
 };
 
 // The bases 1 − 2·rate·eigenvalue of the powers, with their logarithms from `log_bases`.
@@ -41,11 +58,12 @@ struct SecularRoots {
 struct Kernels {
   const char* name;
 
-  // log|1 − 2·rate·eigenvalue|, accurate for tiny rates.
+  // log₂|1 − 2·rate·eigenvalue|, accurate for tiny rates.
   void (*log_bases)(const double* eigenvalues, Index size, double rate, double* logs);
   // base^steps and progress = 1 − base^steps for one step count.
   void (*powers)(Bases bases, double steps, bool odd, double* powers, double* progress);
-  // The same for kGroup step counts, into panels. `odd` is 0 or 1; `powers` may be null.
+  // The same for kGroup step counts and ascending eigenvalues, into panels. `odd` is 0 or 1, and
+  // `powers` may be null.
   void (*panel_powers)(Bases bases, const double* steps, const double* odd, double* powers,
                        double* progress);
   // Row j of `out` is progress·end[j] + powers·start[j]; `start` may be null.
@@ -67,16 +85,26 @@ struct Kernels {
   void (*column_sums)(Block block, const double* weights, double* sums);
   // row = (row − mean)·scale over a padded block.
   void (*centre_and_scale)(Block block, const double* mean, const double* scales);
-  // Add the upper triangle of blockᵀ·block to the rows that `sums` has. Both are padded, and
-  // `sums` has a whole number of kGroup rows.
-  void (*add_cross_products)(Block block, Block sums);
+  // sums += leftᵀ·right, or its upper triangle when both start at the same place. All three are
+  // padded, and `sums` has a whole number of kGroup rows.
+  void (*add_cross_products)(Block left, Block right, Block sums, Upcoming upcoming);
+  // Householder QR of a padded block's first `count` columns, applied to the rest too. `work` has
+  // room for a column.
+  void (*triangularise)(Block block, Index count, double* work);
+
+  // Products of a sparse matrix, and of its transpose, with 2, 4 or 8 vectors side by side.
+  // `samples` has a row for each of begin..end.
+  void (*gather_rows)(SparseOperand rows, Index abreast, const double* features, double* samples);
+  void (*scatter_rows)(SparseOperand rows, Index abreast, const double* samples, double* features);
 
   // out = Σ coefficient_k·T_k(x).
   void (*chebyshev)(const double* coefficients, Index terms, const double* x, Index size,
                     double* out);
-  // out = row/(eigenvalues + shift); returns its product with `row`.
-  double (*shifted_quotients)(const double* row, const double* eigenvalues, Index size,
-                              double shift, double* out);
+  // out = 1/(eigenvalues + shift).
+  void (*reciprocals)(const double* eigenvalues, Index size, double shift, double* out);
+  // out = row·factors; returns its product with `other`.
+  double (*scaled_dot)(const double* row, const double* factors, const double* other, Index size,
+                       double* out);
 };
 
 }  // namespace ridgeleap

@@ -1,4 +1,4 @@
-// (1 − 2ημ)^T as exp(T·log|1 − 2ημ|) with a sign, and its distance from 1 without cancellation.
+// (1 − 2ημ)^T as 2^(T·log₂|1 − 2ημ|) with a sign, and its distance from 1 without cancellation.
 #pragma once
 
 #include "kernels/simd.hpp"
@@ -6,11 +6,10 @@
 namespace ridgeleap {
 namespace {
 
-constexpr double kLn2High = 0x1.62e42fee00000p-1;  // short enough to multiply exactly
-constexpr double kLn2Low = 0x1.a39ef35793c76p-33;
+constexpr double kLog2E = 0x1.71547652b82fep0;
 constexpr double kRounder = 0x1.8p52;  // adding it leaves an integer in the low bits
 
-// log|1 − x| for x ≥ 0. A base of zero gives about −709, so that 0⁰ comes out as 1.
+// log₂|1 − x| for x ≥ 0. A base of zero gives −1023, so that 0⁰ comes out as 1.
 RIDGELEAP_INLINE Vec log_base(Vec x) {
   const Vec base = magnitude(1.0 - x);
   constexpr std::uint64_t kOne = 0x3ff0000000000000U;
@@ -26,39 +25,41 @@ RIDGELEAP_INLINE Vec log_base(Vec x) {
   RIDGELEAP_UNROLL
   for (int k = 19; k >= 3; k -= 2) series = series * s2 + 2.0 / k;
   const Vec rounded_away = x < 0.5 ? ((1.0 - base) - x) / base : Vec{};
-  return exponent * kLn2High + (2.0 * s + (s * s2 * series + exponent * kLn2Low + rounded_away));
+  return exponent + kLog2E * (2.0 * s + (s * s2 * series + rounded_away));
 }
 
 struct Exponential {
   Vec value, one_minus;
 };
 
-constexpr double inverse_factorial(int n) { return n == 0 ? 1 : inverse_factorial(n - 1) / n; }
+// (2^r − 1)/r on [−½, ½] to 2e-17: the Chebyshev interpolant, highest power first.
+constexpr double kExcessSeries[] = {0x1.e9d3fe3952179p-32, 0x1.e6063f7217bc6p-28, 0x1.b524fae627834p-24, 0x1.62bfd47773353p-20, 0x1.ffcbfc670dcd4p-17, 0x1.430913096fd9fp-13, 0x1.5d87fe78a5276p-10, 0x1.3b2ab6fba1ddap-7, 0x1.c6b08d704a0c2p-5, 0x1.ebfbdff82c598p-3, 0x1.62e42fefa39efp-1};
 
-template <int kFirst, int kLast>
-RIDGELEAP_INLINE Vec exp_series(Vec r) {
-  constexpr double kCoefficient = inverse_factorial(kFirst);
-  if constexpr (kFirst == kLast) {
-    return splat(kCoefficient);
-  } else {
-    return exp_series<kFirst + 1, kLast>(r) * r + kCoefficient;
+// 2^x and 1 − 2^x for x < 1023.5, with 2^x flushed to zero below 1e-308. The vectors go through
+// the series abreast, as one alone would wait on each product in turn.
+template <Index kCount>
+RIDGELEAP_INLINE void exponentials(const Vec (&x)[kCount], Exponential (&out)[kCount]) {
+  Vec r[kCount];
+  Vec scale[kCount];
+  Vec series[kCount] = {};
+  RIDGELEAP_UNROLL
+  for (Index v = 0; v < kCount; ++v) {
+    const Vec bounded = x[v] > -1023.0 ? x[v] : splat(-1023);
+    const Vec rounded = bounded + (kRounder + 1023);
+    r[v] = bounded - (rounded - (kRounder + 1023));
+    scale[v] = same_bits<Vec>(same_bits<Bits>(rounded) << 52U);
+    series[v] = splat(kExcessSeries[0]);
   }
-}
-
-// exp(x) and 1 − exp(x) for x ≤ 709. The exponential flushes to zero below 1e-308.
-RIDGELEAP_INLINE Exponential exponential(Vec x) {
-  x = x > -709.0 ? x : splat(-709.0);
-  const Vec rounded = x * 0x1.71547652b82fep0 + (kRounder + 1023);
-  const Vec k = rounded - (kRounder + 1023);
-  const Vec r = (x - k * kLn2High) - k * kLn2Low;
-  const Vec scale = same_bits<Vec>(same_bits<Bits>(rounded) << 52U);
-  const Vec excess = scale * r * exp_series<1, 13>(r);
-  return {.value = scale + excess, .one_minus = (1.0 - scale) - excess};
-}
-
-// Negates the exponential where `flip` is 1.
-RIDGELEAP_INLINE Exponential with_sign(Exponential e, Vec flip) {
-  return {.value = e.value - 2.0 * flip * e.value, .one_minus = e.one_minus + 2.0 * flip * e.value};
+  RIDGELEAP_UNROLL
+  for (Index k = 1; k < 11; ++k) {
+    RIDGELEAP_UNROLL
+    for (Index v = 0; v < kCount; ++v) series[v] = series[v] * r[v] + kExcessSeries[k];
+  }
+  RIDGELEAP_UNROLL
+  for (Index v = 0; v < kCount; ++v) {
+    const Vec excess = series[v] * r[v];
+    out[v] = {.value = scale[v] + scale[v] * excess, .one_minus = (1.0 - scale[v]) - scale[v] * excess};
+  }
 }
 
 void log_bases(const double* eigenvalues, Index size, double rate, double* logs) {
@@ -72,24 +73,49 @@ void powers(Bases bases, double steps, bool odd, double* powers, double* progres
     const Index left = bases.size - j;
     const Vec x = 2 * bases.rate * load(bases.eigenvalues + j, left, 0);
     const Vec exponent = steps * load(bases.logs + j, left, 0);
-    const Vec flip = x > 1.0 ? splat(odd ? 1 : 0) : Vec{};
-    const Exponential e = with_sign(exponential(exponent), flip);
-    const Vec overflow = (1.0 - 2.0 * flip) * HUGE_VAL;
-    store(powers + j, left, exponent > 709.0 ? overflow : e.value);
-    store(progress + j, left, exponent > 709.0 ? -overflow : e.one_minus);
+    Exponential e[1];
+    exponentials({exponent}, e);
+    const Vec size = exponent >= 1023.5 ? splat(HUGE_VAL) : e[0].value;
+    const auto negative = (odd ? x : Vec{}) > 1.0;
+    store(powers + j, left, negative ? -size : size);
+    store(progress + j, left, negative ? 1.0 + size : size > 2.0 ? 1.0 - size : e[0].one_minus);
   }
+}
+
+template <Index kModes, bool kWithPowers>
+RIDGELEAP_INLINE void group_powers(Bases bases, Vec steps, double* powers,
+                                   double* progress, Index j = 0) {
+  for (; j + kModes <= bases.size; j += kModes) {
+    Vec x[kModes];
+    Exponential e[kModes];
+    RIDGELEAP_UNROLL
+    for (Index m = 0; m < kModes; ++m) x[m] = steps * bases.logs[j + m];
+    exponentials(x, e);
+    RIDGELEAP_UNROLL
+    for (Index m = 0; m < kModes; ++m) {
+      store(progress + (j + m) * kPanel, e[m].one_minus);
+      if constexpr (kWithPowers) store(powers + (j + m) * kPanel, e[m].value);
+    }
+  }
+  if constexpr (kModes > 1) group_powers<kModes - 1, kWithPowers>(bases, steps, powers, progress, j);
 }
 
 void panel_powers(Bases bases, const double* steps, const double* odd, double* powers,
                   double* progress) {
   for (Index lane = 0; lane < kGroup; lane += kLanes) {
     const Vec counts = load(steps + lane);
-    const Vec flip = load(odd + lane);
-    for (Index j = 0; j < bases.size; ++j) {
-      Exponential e = exponential(counts * bases.logs[j]);
-      if (2 * bases.rate * bases.eigenvalues[j] > 1) e = with_sign(e, flip);
-      store(progress + j * kPanel + lane, e.one_minus);
-      if (powers != nullptr) store(powers + j * kPanel + lane, e.value);
+    if (powers != nullptr) {
+      group_powers<4, true>(bases, counts, powers + lane, progress + lane);
+    } else {
+      group_powers<4, false>(bases, counts, nullptr, progress + lane);
+    }
+    // Eigenvalues ascend, so the negative bases come last.
+    for (Index j = bases.size - 1; j >= 0 && 2 * bases.rate * bases.eigenvalues[j] > 1; --j) {
+      const Index at = j * kPanel + lane;
+      const Vec flip = load(odd + lane);
+      const Vec one_minus = load(progress + at);
+      store(progress + at, one_minus + 2.0 * flip * (1.0 - one_minus));
+      if (powers != nullptr) store(powers + at, (1.0 - 2.0 * flip) * load(powers + at));
     }
   }
 }

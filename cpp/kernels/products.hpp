@@ -12,9 +12,10 @@ struct Tile {
   Vec sums[kRows][kVectors];
 
   RIDGELEAP_INLINE Tile(const double* left, Index left_row, Index left_step, const double* right,
-                        Index right_step, Index depth) {
+                        Index right_step, Index depth, const std::byte* ahead = nullptr, Index ahead_step = 0) {
     each([](Index, Index, Vec& value) { value = Vec{}; });
     for (Index k = 0; k < depth; ++k, left += left_step, right += right_step) {
+      if (ahead != nullptr) RIDGELEAP_PREFETCH(ahead + k * ahead_step);
       each([&](Index i, Index v, Vec& value) {
         value += left[i * left_row] * load(right + v * kLanes);
       });
@@ -40,11 +41,12 @@ template <Index kRows = 6, class Consume>
 RIDGELEAP_INLINE void for_each_product(Operand left, const double* panel, Consume consume,
                                        Index row = 0) {
   for (; row + kRows <= left.rows; row += kRows) {
-    Tile<kRows, kPanelVectors> tile(left.data + row * left.stride, left.stride, 1, panel, kPanel,
-                                    left.cols);
+    const Index skipped = left.upper ? row : 0;
+    Tile<kRows, kPanelVectors> tile(left.data + row * left.stride + skipped, left.stride, 1,
+                                    panel + skipped * kPanel, kPanel, left.cols - skipped);
     tile.each([&](Index i, Index v, Vec& value) { consume(row + i, v, value); });
   }
-  if constexpr (kRows > 1) for_each_product<kRows / 2>(left, panel, consume, row);
+  if constexpr (kRows > 1) for_each_product<kRows - 1>(left, panel, consume, row);
 }
 
 void panel_product(Operand left, const double* panel, double* out) {
@@ -70,24 +72,65 @@ void add_residuals(Operand left, const double* panel, const double* target, doub
   }
 }
 
-// One strip of columns stays in the first-level cache while the rows above it go by.
-template <Index kVectors = 3>
-void add_cross_strips(Block block, Block sums, Index column) {
-  constexpr Index kWidth = kVectors * kLanes;
-  for (; column < block.cols && column + kWidth < block.cols + kLanes; column += kWidth) {
-    for (Index row = 0; row < sums.rows && row < column + kWidth; row += kCrossRows) {
-      Tile<kCrossRows, kVectors> tile(block.data + row, 1, block.stride, block.data + column,
-                                      block.stride, block.rows);
-      tile.each([&](Index i, Index v, Vec& value) {
-        double* to = sums.data + (row + i) * sums.stride + column + v * kLanes;
-        store(to, load(to) + value);
-      });
+// A band of `left` stays in the second-level cache, and a strip of `right` in the first.
+class CrossProducts {
+ public:
+  CrossProducts(Block left, Block right, Block sums, Upcoming upcoming)
+      : left_(left), right_(right), sums_(sums), upcoming_(upcoming) {
+    const Index tiles = sums.rows * right.cols / (kCrossRows * 3 * kLanes) / (is_symmetric() ? 2 : 1);
+    fetch_step_ = upcoming.bytes / (tiles * left.rows + 1) + 1;
+    if (fetch_step_ > 64) fetch_step_ = 64;
+  }
+
+  void add() {
+    constexpr Index kBand = 240;
+    for (Index top = 0; top < sums_.rows; top += kBand) {
+      add_strips<3>(top, top + kBand < sums_.rows ? top + kBand : sums_.rows, is_symmetric() ? top : 0);
     }
   }
-  if constexpr (kVectors > 1) add_cross_strips<kVectors - 1>(block, sums, column);
-}
 
-void add_cross_products(Block block, Block sums) { add_cross_strips(block, sums, 0); }
+ private:
+  bool is_symmetric() const { return left_.data == right_.data; }
+
+  template <Index kVectors>
+  void add_strips(Index top, Index bottom, Index column) {
+    constexpr Index kWidth = kVectors * kLanes;
+    for (; column + kWidth < right_.cols + kLanes; column += kWidth) {
+      const Index end = is_symmetric() && column + kWidth < bottom ? column + kWidth : bottom;
+      for (Index row = top; row < end; row += kCrossRows) add_tile<kVectors>(row, column);
+    }
+    if constexpr (kVectors > 1) add_strips<kVectors - 1>(top, bottom, column);
+  }
+
+  template <Index kVectors>
+  void add_tile(Index row, Index column) {
+    if constexpr (kVectors > 1) {
+      if (is_symmetric() && row >= column + kLanes) return add_tile<kVectors - 1>(row, column + kLanes);
+    }
+    double* corner = sums_.data + row * sums_.stride + column;
+    const Index stride = sums_.stride;
+    for (Index i = 0; i < kCrossRows; ++i) {
+      for (Index j = 0; j < kVectors * kLanes; j += 8) RIDGELEAP_PREFETCH(corner + i * stride + j);
+    }
+    const Index fetched = fetch_step_ * left_.rows;
+    const bool fetching = fetched <= upcoming_.bytes;
+    Tile<kCrossRows, kVectors> tile(left_.data + row, 1, left_.stride, right_.data + column,
+                                    right_.stride, left_.rows, fetching ? upcoming_.data : nullptr, fetch_step_);
+    tile.each([&](Index i, Index v, Vec& value) {
+      double* to = corner + i * stride + v * kLanes;
+      store(to, load(to) + value);
+    });
+    if (fetching) upcoming_ = {upcoming_.data + fetched, upcoming_.bytes - fetched};
+  }
+
+  Block left_, right_, sums_;
+  Upcoming upcoming_;
+  Index fetch_step_;
+};
+
+void add_cross_products(Block left, Block right, Block sums, Upcoming upcoming) {
+  CrossProducts(left, right, sums, upcoming).add();
+}
 
 }  // namespace
 }  // namespace ridgeleap

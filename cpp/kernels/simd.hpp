@@ -15,16 +15,26 @@ namespace {
 constexpr Index kLanes = RIDGELEAP_LANES;
 
 #if RIDGELEAP_LANES > 1
-using Vec = double __attribute__((vector_size(8 * kLanes)));
+template <Index kCount>
+struct Lanes {
+  using Type __attribute__((vector_size(8 * kCount))) = double;
+};
 using Bits = std::uint64_t __attribute__((vector_size(8 * kLanes)));
 #define RIDGELEAP_INLINE inline __attribute__((always_inline))
 #define RIDGELEAP_UNROLL _Pragma("GCC unroll 16")
+#define RIDGELEAP_PREFETCH(address) __builtin_prefetch(address, 0, 2)
 #else
-using Vec = double;
+template <Index kCount>
+struct Lanes {
+  using Type = double;
+};
 using Bits = std::uint64_t;
 #define RIDGELEAP_INLINE inline
 #define RIDGELEAP_UNROLL
+#define RIDGELEAP_PREFETCH(address)
 #endif
+
+using Vec = Lanes<kLanes>::Type;
 
 template <class To, class From>
 RIDGELEAP_INLINE To same_bits(From from) {

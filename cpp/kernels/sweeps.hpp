@@ -51,16 +51,31 @@ void chebyshev(const double* coefficients, Index terms, const double* x, Index s
   }
 }
 
-double shifted_quotients(const double* row, const double* eigenvalues, Index size, double shift,
-                         double* out) {
-  Vec total{};
+void reciprocals(const double* eigenvalues, Index size, double shift, double* out) {
   for (Index j = 0; j < size; j += kLanes) {
-    const Vec entry = load(row + j, size - j, 0);
-    const Vec quotient = entry / (load(eigenvalues + j, size - j, 1) + shift);
-    total += quotient * entry;
-    store(out + j, size - j, quotient);
+    store(out + j, size - j, 1.0 / (load(eigenvalues + j, size - j, 1) + shift));
   }
-  return sum(total);
+}
+
+double scaled_dot(const double* row, const double* factors, const double* other, Index size,
+                  double* out) {
+  Vec totals[2] = {};
+  Index j = 0;
+  for (; j + 2 * kLanes <= size; j += 2 * kLanes) {
+    RIDGELEAP_UNROLL
+    for (Index v = 0; v < 2; ++v) {
+      const Index at = j + v * kLanes;
+      const Vec scaled = load(row + at) * load(factors + at);
+      totals[v] += scaled * load(other + at);
+      store(out + at, scaled);
+    }
+  }
+  double total = sum(totals[0] + totals[1]);
+  for (; j < size; ++j) {
+    out[j] = row[j] * factors[j];
+    total += out[j] * other[j];
+  }
+  return total;
 }
 
 }  // namespace
