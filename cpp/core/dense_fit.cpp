@@ -7,6 +7,8 @@ namespace ridgeleap {
 
 namespace {
 
+constexpr Index kNeverCompressed = 64;  // features; so the eigenvectors may as well come at once
+
 // Rough costs in multiplications, which only decide whether compressing pays.
 double scoring_cost(const Demand& demand, double targets, double size) {
   const double per_penalty = 60 + std::min(size, demand.candidates / demand.penalties * targets);
@@ -39,8 +41,12 @@ DenseFit::DenseFit(const Scatter& scatter, const std::function<Moments()>& momen
   covariance_ = std::move(reduction.tridiagonal);
   q_ = std::move(reduction.q);
   q_.apply(Form::kTransposed, seeds_);
-  least_variance_ = std::max(covariance_.eigenvalue(0), 0.0);
-  scales_ = {least_variance_, covariance_.eigenvalue(width - 1), dot(mean, mean)};
+  if (width <= kNeverCompressed) complete_ = in_features(covariance_.eigen());
+  const auto variance = [&](Index i) {
+    return complete_.model ? complete_.model->variances[i] : std::max(covariance_.eigenvalue(i), 0.0);
+  };
+  least_variance_ = variance(0);
+  scales_ = {least_variance_, variance(width - 1), dot(mean, mean)};
 
   const Vector noise = rounding_noise(scatter, options.noise);
   const double resolved = least_variance_ > square(std::ranges::max(noise)) ? least_variance_ : 0;
@@ -67,10 +73,14 @@ double DenseFit::largest_eigenvalue(double l2) const {
 }
 
 std::shared_ptr<const Model> DenseFit::model_of(Vector variances, ConstView seeds) const {
-  for (double& variance : variances) variance = std::max(variance, 0.0);
+  Matrix covariances(seeds.rows_in({1, seeds.rows}));
+  for (Index j = 0; j < std::ssize(variances) && variances[j] <= 0; ++j) {
+    variances[j] = 0;
+    for (Index k = 0; k < covariances.rows(); ++k) covariances(k, j) = 0;
+  }
   return std::make_shared<const Model>(
       Model{intercept_, std::move(variances), to_vector(seeds.row(0)),
-            Matrix(seeds.rows_in({1, seeds.rows})), centre_.means({width(), centre_.columns()}),
+            std::move(covariances), centre_.means({width(), centre_.columns()}),
             target_variances_});
 }
 
@@ -114,11 +124,15 @@ std::shared_ptr<const Subspace> DenseFit::subspace(const Demand& demand, const S
     disc.right = std::min(disc.right, 1 / setting.rate - setting.l2 + setting.blur());
   }
   if (previous && previous->left >= disc.left && previous->right <= disc.right) return previous;
+  if (previous) {
+    disc.left = std::max(disc.left, previous->left);
+    disc.right = std::min(disc.right, previous->right);
+  }
 
   Subspace result;
   Diagonalised chosen;
   const double margin = std::min(disc.smallest - disc.left, disc.right - disc.largest);
-  if (demand.candidates > 0 && disc.largest > 0 && disc.largest <= kTrustedCondition * margin) {
+  if (demand.candidates > 0 && width() > kNeverCompressed && disc.largest > 0 && disc.largest <= kTrustedCondition * margin) {
     // A little smaller than needed, so that later demands like this one are met too.
     disc.left += (disc.smallest - disc.left) / 4;
     disc.right -= (disc.right - disc.largest) / 4;

@@ -7,7 +7,7 @@ namespace ridgeleap {
 
 namespace {
 
-constexpr double kTolerance = 1e-11;
+constexpr double kTolerance = 1e-10;  // the estimate runs some ten times high
 
 // (1 − (1 − 2ημ)^T)/μ at each μ, and 0 at a null one that the loop's limit leaves alone.
 Vector responses(Vector eigenvalues, const Setting& setting) {

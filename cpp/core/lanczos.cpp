@@ -12,7 +12,7 @@ constexpr Index kMostVectors = 4096;
 constexpr Index kMostValues = Index{1} << 28;  // 2 GiB
 
 Index steps_at(Index stage) {
-  return static_cast<Index>(10 * std::pow(1.25, static_cast<double>(stage)));
+  return static_cast<Index>(8 * std::pow(1.15, static_cast<double>(stage)));
 }
 
 void require_room(Index vectors, Index length) {

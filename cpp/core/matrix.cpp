@@ -13,6 +13,8 @@ Matrix Matrix::unset(Index rows, Index cols) {
   const std::size_t alignment = bytes >= kHugePage ? kHugePage : kLine;
   std::size_t space = bytes + alignment;
   Matrix matrix;
+  matrix.view_ = {nullptr, rows, cols, cols};
+  if (bytes == 0) return matrix;
   matrix.storage_ = std::make_unique_for_overwrite<double[]>(space / sizeof(double));
   void* start = matrix.storage_.get();
   matrix.view_ = {static_cast<double*>(std::align(alignment, bytes, start, space)), rows, cols, cols};

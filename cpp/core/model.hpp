@@ -102,7 +102,7 @@ class Fit {
   virtual Scales scales() const = 0;
   // μ_max(M(l2)).
   virtual double largest_eigenvalue(double l2) const = 0;
-  // Returns `previous`, which may be null, if that meets the demand too.
+  // Also meets the demands that `previous` met, and is that very one if it will do. It may be null.
   virtual std::shared_ptr<const Subspace> subspace(
       const Demand& demand, const Start& start, std::shared_ptr<const Subspace> previous) const = 0;
 };

@@ -2,166 +2,220 @@
 
 #include <atomic>
 #include <bit>
-#include <chrono>
 #include <condition_variable>
 #include <exception>
 #include <mutex>
-#include <system_error>
 #include <thread>
 
 namespace ridgeleap {
 
-using Clock = std::chrono::steady_clock;
-
-struct Call::State {
-  std::function<void()> poll;
-  Clock::time_point next_poll;
-};
-
 namespace {
 
-constexpr double kFlopsPerThread = 4e6;  // about twice the cost of starting and joining one
-constexpr auto kPollInterval = std::chrono::milliseconds(100);
-constexpr auto kSpin = std::chrono::microseconds(200);  // shorter than waking a sleeping core
+using Clock = std::chrono::steady_clock;
 
-std::atomic<int> budget = 1;
-std::atomic<int> busy = 0;
+constexpr double kFlopsPerThread = 2e6;  // about the cost of starting one
+constexpr auto kPollInterval = std::chrono::milliseconds(100);
+constexpr auto kSpin = std::chrono::microseconds(500);  // before sleeping, or ending a helper
 
 struct Cancelled : std::exception {};
 
 // One parallel_for.
-class Loop {
- public:
-  Loop(Index count, const std::function<void(Index)>& task);
+struct Loop {
+  const std::function<void(Index)>* task;
+  Index count;
+  Index most_helpers;
+  Loop* outer;
+  std::atomic<Index> next = 0, finished = 0, helpers = 0;
+  std::atomic<bool> failed = false;
+  std::exception_ptr error = nullptr;
 
-  void work() noexcept;
-  void await(Index index);
-  void finish(std::vector<std::thread>& helpers);
-  bool cancelled() const { return failed_ || (outer_ != nullptr && outer_->cancelled()); }
-
- private:
-  void fail(std::exception_ptr error);
-
-  const std::function<void(Index)>* task_;
-  Index count_;
-  Loop* outer_;
-  std::atomic<Index> next_ = 0, finished_ = 0;
-  std::atomic<bool> failed_ = false;
-  std::exception_ptr error_;
-  std::mutex mutex_;
-  std::condition_variable changed_;
+  bool cancelled() const { return failed || (outer != nullptr && outer->cancelled()); }
+  bool is_within(const Loop* other) const {
+    return outer == other || (outer != nullptr && outer->is_within(other));
+  }
+  void fail() {
+    if (!failed.exchange(true)) error = std::current_exception();
+  }
 };
 
-thread_local Call::State* current_call = nullptr;
+// The loops that want help, and the threads that give it.
+struct Pool {
+  std::mutex mutex;
+  std::condition_variable progressed;
+  std::vector<Loop*> open;
+  int helpers = 0, idle = 0;
+  std::atomic<int> callers = 0, sleepers = 0;
+  std::atomic<unsigned> openings = 0;
+};
+
+// Never destroyed: a helper may outlive the program's last call.
+Pool* pool = new Pool;  // NOLINT(cert-err58-cpp)
+std::atomic<int> budget = 1;
+
+thread_local Call* current_call = nullptr;
 thread_local Loop* current_loop = nullptr;
 
-Loop::Loop(Index count, const std::function<void(Index)>& task)
-    : task_(&task), count_(count), outer_(current_loop) {}
-
-void Loop::fail(std::exception_ptr error) {
-  const std::scoped_lock lock(mutex_);
-  if (!failed_.exchange(true)) error_ = std::move(error);
-  changed_.notify_all();
+void wake_sleepers() {
+  if (pool->sleepers == 0) return;
+  const std::scoped_lock lock(pool->mutex);
+  pool->progressed.notify_all();
 }
 
-void Loop::work() noexcept {
-  Loop* const before = std::exchange(current_loop, this);
+void work_on(Loop& loop) noexcept {
+  Loop* const before = std::exchange(current_loop, &loop);
   try {
-    for (Index index = next_++; index < count_; index = next_++) {
+    for (Index index = loop.next++; index < loop.count; index = loop.next++) {
       checkpoint();
-      (*task_)(index);
-      const std::scoped_lock lock(mutex_);
-      ++finished_;
-      changed_.notify_all();
+      (*loop.task)(index);
+      ++loop.finished;
+      wake_sleepers();
     }
   } catch (...) {
-    fail(std::current_exception());
+    loop.fail();
   }
   current_loop = before;
 }
 
-void Loop::await(Index index) {
-  if (finished_ >= index) return;
-  const auto sleep_at = Clock::now() + kSpin;
-  while (finished_ < index && Clock::now() < sleep_at) std::this_thread::yield();
-  while (finished_ < index) {
-    if (failed_) throw Cancelled();
-    checkpoint();
-    std::unique_lock lock(mutex_);
-    changed_.wait_for(lock, kPollInterval, [&] { return finished_ >= index || failed_; });
+// Works on an open loop, nested in `within` unless that is null. Returns whether there was one.
+bool help(const Loop* within) {
+  std::unique_lock lock(pool->mutex);
+  const bool room = within != nullptr || pool->callers + pool->helpers - pool->idle < budget;
+  const auto found = std::ranges::find_if(pool->open, [&](const Loop* loop) {
+    return loop->next < loop->count && loop->helpers < loop->most_helpers && !loop->failed &&
+           loop->is_within(within);
+  });
+  if (!room || found == pool->open.end()) return false;
+  Loop& loop = **found;
+  ++loop.helpers;
+  pool->idle -= within == nullptr ? 1 : 0;
+  lock.unlock();
+  work_on(loop);
+  lock.lock();
+  pool->idle += within == nullptr ? 1 : 0;
+  --loop.helpers;  // from here on the loop may be gone
+  pool->progressed.notify_all();
+  return true;
+}
+
+// A helper lingers for the next loop, which often follows at once, and otherwise ends.
+void run_helper() {
+  for (auto end = Clock::now() + kSpin;;) {
+    const unsigned seen = pool->openings;
+    if (help(nullptr)) {
+      end = Clock::now() + kSpin;
+      continue;
+    }
+    while (pool->openings == seen && Clock::now() < end) std::this_thread::yield();
+    const std::scoped_lock lock(pool->mutex);
+    if (pool->openings != seen && Clock::now() < end + kSpin) continue;
+    --pool->helpers;
+    --pool->idle;
+    return;
   }
 }
 
-void Loop::finish(std::vector<std::thread>& helpers) {
-  try {
-    await(count_);
-  } catch (...) {
-    fail(std::current_exception());
+void open(Loop& loop) {
+  const std::scoped_lock lock(pool->mutex);
+  pool->open.push_back(&loop);
+  ++pool->openings;
+  pool->progressed.notify_all();
+  while (pool->idle < loop.most_helpers && pool->callers + pool->helpers < budget) {
+    try {
+      std::thread(run_helper).detach();
+    } catch (const std::exception&) {
+      break;  // no room for a thread: the others do its share
+    }
+    ++pool->helpers;
+    ++pool->idle;
   }
-  for (std::thread& helper : helpers) helper.join();
-  if (error_) std::rethrow_exception(error_);
 }
 
-bool claim_thread() {
-  int seen = busy;
-  while (seen < budget) {
-    if (busy.compare_exchange_weak(seen, seen + 1)) return true;
+// Returns once ready() holds, or after a while.
+template <class Ready>
+void wait_briefly(Ready ready) {
+  const auto end = Clock::now() + kSpin;
+  while (!ready() && Clock::now() < end) std::this_thread::yield();
+  if (ready()) return;
+  std::unique_lock lock(pool->mutex);
+  ++pool->sleepers;
+  pool->progressed.wait_for(lock, kPollInterval, ready);
+  --pool->sleepers;
+}
+
+// Waits for the loop's helpers, meanwhile helping with the loops that they open.
+void close(Loop& loop) {
+  {
+    const std::scoped_lock lock(pool->mutex);
+    std::erase(pool->open, &loop);
   }
-  return false;
+  while (loop.helpers > 0) {
+    const unsigned seen = pool->openings;
+    if (help(&loop)) continue;
+    wait_briefly([&] { return loop.helpers == 0 || pool->openings != seen; });
+    try {
+      checkpoint();
+    } catch (...) {
+      loop.fail();
+    }
+  }
 }
 
 }  // namespace
 
 void set_thread_budget(int threads) { budget = threads; }
 
-void forget_other_threads() { busy = 0; }
+void forget_other_threads() { pool = new Pool; }  // the old one's mutex may be held for good
 
 Call::Call(std::function<void()> poll)
-    : state_(new State{std::move(poll), Clock::now() + kPollInterval}),
-      outer_(std::exchange(current_call, state_.get())) {
-  ++busy;
+    : poll_(std::move(poll)), next_poll_(Clock::now() + kPollInterval), outer_(std::exchange(current_call, this)) {
+  ++pool->callers;
 }
 
 Call::~Call() {
-  --busy;
+  --pool->callers;
   current_call = outer_;
 }
 
-void checkpoint() {
-  if (current_loop != nullptr && current_loop->cancelled()) throw Cancelled();
-  if (current_call != nullptr && Clock::now() >= current_call->next_poll) {
-    current_call->poll();
-    current_call->next_poll = Clock::now() + kPollInterval;
+void Call::poll_if_due() {
+  if (error_) std::rethrow_exception(error_);
+  if (Clock::now() < next_poll_) return;
+  try {
+    poll_();
+  } catch (...) {
+    error_ = std::current_exception();
+    throw;
   }
+  next_poll_ = Clock::now() + kPollInterval;
+}
+
+void checkpoint() {
+  if (current_call != nullptr) current_call->poll_if_due();
+  if (current_loop != nullptr && current_loop->cancelled()) throw Cancelled();
 }
 
 Index piece_count(double flops, Index most) {
-  const double pieces = std::min(flops / kFlopsPerThread, static_cast<double>(most));
+  const double pieces = std::min(flops / (2 * kFlopsPerThread), static_cast<double>(most));
   return static_cast<Index>(std::bit_floor(static_cast<std::size_t>(std::max(pieces, 1.0))));
 }
 
 void parallel_for(Index count, double flops, const std::function<void(Index)>& task) {
-  Loop loop(count, task);
-  const double worthwhile = std::min(static_cast<double>(count), flops / kFlopsPerThread);
-  const auto wanted = static_cast<Index>(std::min<double>(worthwhile, budget)) - 1;
-  std::vector<std::thread> helpers;
-  helpers.reserve(std::max<Index>(wanted, 0));
-  while (std::ssize(helpers) < wanted && claim_thread()) {
-    try {
-      helpers.emplace_back([&loop] {
-        loop.work();
-        --busy;
-      });
-    } catch (const std::exception&) {  // no room for a thread: the others do its share
-      --busy;
-      break;
-    }
-  }
-  loop.work();
-  loop.finish(helpers);
+  const double threads = std::min({static_cast<double>(count), flops / kFlopsPerThread, static_cast<double>(budget)});
+  Loop loop{.task = &task, .count = count, .most_helpers = static_cast<Index>(threads) - 1, .outer = current_loop};
+  if (loop.most_helpers > 0) open(loop);
+  work_on(loop);
+  if (loop.most_helpers > 0) close(loop);
+  if (!loop.error) return;
+  if (current_call != nullptr) current_call->poll_if_due();  // an interrupt comes first
+  std::rethrow_exception(loop.error);
 }
 
-void await_earlier_tasks(Index index) { current_loop->await(index); }
+void await_earlier_tasks(Index index) {
+  const Loop& loop = *current_loop;
+  while (loop.finished < index) {
+    wait_briefly([&] { return loop.finished >= index || loop.failed; });
+    checkpoint();
+  }
+}
 
 Matrix parallel_sum(Range range, Index pieces, double flops,
                     const std::function<Matrix(Range)>& compute) {

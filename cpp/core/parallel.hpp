@@ -1,7 +1,8 @@
-// Threads that live for one loop, which makes them safe across fork. Work is always cut by its
-// size and never by the thread count, so results do not depend on how many threads ran.
+// Parallel loops on short-lived threads, without OpenMP, which hangs after fork. Work is cut by its size and never by the thread count, so results do not depend on how many threads ran.
 #pragma once
 
+#include <chrono>
+#include <exception>
 #include <functional>
 #include <optional>
 #include <utility>
@@ -27,11 +28,13 @@ class Call {
   Call(Call&&) = delete;
   Call& operator=(Call&&) = delete;
 
-  struct State;
+  void poll_if_due();
 
  private:
-  std::unique_ptr<State> state_;
-  State* outer_;
+  std::function<void()> poll_;
+  std::chrono::steady_clock::time_point next_poll_;
+  std::exception_ptr error_;  // thrown again by every later poll
+  Call* outer_;
 };
 
 // Throws if the work was cancelled. Loops that can run for long call it now and then.

@@ -24,16 +24,15 @@ double loss_of(Loss loss, Span predicted, Span targets) {
 }  // namespace
 
 struct Scorer::Workspace {
-  Matrix progress, powers, amounts, predictors;
-  Vector logs;
+  Matrix storage;
+  double *progress, *powers, *amounts, *predictors, *logs;
   double rate = 0;  // that `logs` belong to
 
-  explicit Workspace(const Scorer& scorer)
-      : progress(scorer.modes_.size(), kPanel),
-        powers(scorer.course_.start.rows() > 0 ? progress.rows() : 0, kPanel),
-        amounts(Matrix::unset(progress.rows(), kPanel)),
-        predictors(Matrix::unset(scorer.to_predictors_.rows(), kPanel)),
-        logs(progress.rows()) {}
+  Workspace(Index size, bool with_powers)
+      : storage(Matrix::unset(5, size * kPanel)), progress(&storage(0, 0)), powers(with_powers ? &storage(1, 0) : nullptr),
+        amounts(&storage(2, 0)), predictors(&storage(3, 0)), logs(&storage(4, 0)) {
+    std::fill_n(progress, (with_powers ? 2 : 1) * storage.cols(), 0.0);  // for a last panel's spare lanes
+  }
 };
 
 Scorer::Scorer(const Subspace& subspace, const Design& design, const LossRequest& request,
@@ -47,6 +46,11 @@ Scorer::Scorer(const Subspace& subspace, const Design& design, const LossRequest
   }
   in_modes_ = Design{inner_products(design.rows, predictors), Matrix(design.targets.rows_in(request.targets)),
                      to_vector(Span(design.floors).subspan(request.targets.begin, request.targets.size()))};
+  scaled_by_course_ = request.targets.size() == 1 && course_.start.rows() == 0;
+  for (Index i = 0; scaled_by_course_ && i < design.rows.rows(); ++i) {
+    const auto row = in_modes_->rows.row(i);
+    std::ranges::transform(row, course_.end.row(0), row.begin(), std::multiplies<>());
+  }
   if (request.loss == Loss::kSquared) make_upper(*in_modes_, vectors);
 }
 
@@ -64,7 +68,7 @@ Matrix Scorer::evaluate(Span rates, const StepPoints& points) const {
                        static_cast<double>((shared_->rows.rows() + 20) * modes_.size());
   const Index pieces = piece_count(flops / 4, panels.size());
   parallel_for(pieces, flops, [&](Index i) {
-    Workspace work(*this);
+    Workspace work(modes_.size() + 1, course_.start.rows() > 0);
     const Range piece = panels.piece(i, pieces);
     for (Index panel = piece.begin; panel < piece.end; ++panel) {
       const Index first = panel * kGroupsPerPanel;
@@ -86,10 +90,10 @@ void Scorer::fill_powers(Span rates, const StepPoints& points, Range groups, Wor
       ++which;
     }
     if (std::exchange(work.rate, rates[which]) != rates[which]) {
-      simd.log_bases(eigenvalues, modes_.size(), work.rate, work.logs.data());
+      simd.log_bases(eigenvalues, modes_.size(), work.rate, work.logs);
     }
-    simd.panel_powers({eigenvalues, work.logs.data(), modes_.size(), work.rate}, &points.steps[point], &points.odd[point],
-                      work.powers.rows() > 0 ? work.powers.data() + lane : nullptr, work.progress.data() + lane);
+    simd.panel_powers({eigenvalues, work.logs, modes_.size(), work.rate}, &points.steps[point], &points.odd[point],
+                      work.powers != nullptr ? work.powers + lane : nullptr, work.progress + lane);
   }
 }
 
@@ -100,10 +104,17 @@ void Scorer::add_panel(Workspace& work, View out) const {
   const Index first_target = in_modes_ ? 0 : request_.targets.begin;
   for (Index k = 0; k < request_.targets.size(); ++k) {
     if (k % 64 == 63) checkpoint();
-    simd.blend(work.progress.data(), course_.end.row(k).data(), work.powers.data(),
-               course_.start.rows() > 0 ? course_.start.row(k).data() : nullptr, modes_.size(), work.amounts.data());
-    if (!in_modes_) simd.panel_product(as_operand(to_predictors_), work.amounts.data(), work.predictors.data());
-    residuals(as_operand(design.rows, design.upper), in_modes_ ? work.amounts.data() : work.predictors.data(),
+    const double* panel = work.progress;
+    if (!scaled_by_course_) {
+      const double* start = work.powers != nullptr ? course_.start.row(k).data() : nullptr;
+      simd.blend(work.progress, course_.end.row(k).data(), work.powers, start, modes_.size(), work.amounts);
+      panel = work.amounts;
+    }
+    if (!in_modes_) {
+      simd.panel_product(as_operand(to_predictors_), panel, work.predictors);
+      panel = work.predictors;
+    }
+    residuals(as_operand(design.rows, design.upper), panel,
               design.targets.row(first_target + k).data(), out.row(request_.per_target ? k : 0).data());
   }
 }

@@ -15,7 +15,9 @@ View slab(const Grid& grid, const LossRequest& request, double* out, Index fold,
 }
 
 // The largest stable rate with the most steps is the hardest finite setting for its penalty.
-void extend(Demand& demand, const Grid& grid, const StepPlan& plan) {
+Demand demand_of(const Grid& grid, const StepPlan& plan) {
+  Demand demand;
+  demand.hardest.reserve(2 * grid.l2.size());
   double most_steps = -1;
   for (const double steps : grid.steps) {
     if (steps < kInfinity) most_steps = std::max(most_steps, steps);
@@ -30,8 +32,9 @@ void extend(Demand& demand, const Grid& grid, const StepPlan& plan) {
     if (!plan.infinite.empty()) demand.hardest.push_back({grid.l2[i], fastest, kInfinity});
   }
   const auto penalties = static_cast<double>(grid.l2.size());
-  demand.penalties += plan.points.size() > 0 ? penalties : penalties / 50;
-  demand.candidates += penalties * static_cast<double>(grid.rates.cols * plan.points.size() + 1);
+  demand.penalties = plan.points.size() > 0 ? penalties : penalties / 50;
+  demand.candidates = penalties * static_cast<double>(grid.rates.cols * plan.points.size() + 1);
+  return demand;
 }
 
 Design design_for(HeldOut& held_out, const Subspace& subspace, const Centre& centre) {
@@ -111,10 +114,9 @@ Vector Validation::rate_limits(Span l2) const {
 }
 
 void Validation::prepare(const Grid& grid, const StepPlan& plan, bool with_designs) {
-  Demand demand = demand_;  // kept only if it can be met
-  extend(demand, grid, plan);
+  const Demand demand = demand_of(grid, plan);
   const auto width = static_cast<double>(whole_->width());
-  const double flops = demand_.hardest.empty() || width > 500 ? square(width) * (width + 4000) : 0;
+  const double flops = !prepared_.front().subspace || width > 500 ? square(width) * (width + 4000) : 0;
   parallel_for(size(), flops * static_cast<double>(size()), [&](Index i) {
     Prepared& own = prepared_[i];
     const Fit& fit = *folds_[i].fit;
@@ -125,7 +127,6 @@ void Validation::prepare(const Grid& grid, const StepPlan& plan, bool with_desig
       if (!plan.infinite.empty()) make_upper(*own.squared, targets() * std::ssize(grid.l2));
     }
   });
-  demand_ = std::move(demand);
 }
 
 void Validation::losses(const Grid& grid, const LossRequest& request, double* out,

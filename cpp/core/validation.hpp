@@ -61,7 +61,6 @@ class Validation {
   std::vector<Fold> folds_;
   std::shared_ptr<const Fit> whole_;
   Start start_;
-  Demand demand_;
   std::vector<Prepared> prepared_;
 };
 

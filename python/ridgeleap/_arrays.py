@@ -12,6 +12,8 @@ from ridgeleap._types import Data, Floats
 
 Names = tuple[Hashable, ...] | None
 
+_READ_IN_PLACE = frozenset(np.dtype(code) for code in "df?" + np.typecodes["AllInteger"])
+
 
 class Table(NamedTuple):
     """Values in a dtype that the core reads, with the labels that a data frame gave them."""
@@ -33,7 +35,7 @@ def index_of(value: Data) -> Any:
 
 
 def read_table(value: Data, name: str) -> Table:
-    if isinstance(value, np.ndarray | list | tuple | float | int):
+    if isinstance(value, (np.ndarray, list, tuple, float, int)):
         return Table(numeric(value, name))
     if sp.issparse(value):
         return Table(_canonical_csr(value, name))
@@ -70,7 +72,7 @@ def _frame_values(frame: nw.DataFrame[Any], name: str) -> NDArray[Any]:
 
 def numeric(value: Any, name: str) -> NDArray[Any]:
     """An array of real numbers in a dtype that the core reads."""
-    if type(value) is np.ndarray and value.dtype == np.float64:
+    if type(value) is np.ndarray and value.dtype in _READ_IN_PLACE:
         return value
     require_unmasked(value, name)
     try:
@@ -78,8 +80,8 @@ def numeric(value: Any, name: str) -> NDArray[Any]:
     except ValueError as error:
         raise ValueError(f"{name} is ragged; give every row the same length") from error
     kind = array.dtype.kind
-    if kind in "biu" or array.dtype.char in "fd":
-        return array.astype(array.dtype.newbyteorder("="), copy=False)
+    if (native := array.dtype.newbyteorder("=")) in _READ_IN_PLACE:
+        return array.astype(native, copy=False)
     if kind == "O" and not any(isinstance(v, str | bytes | complex) for v in array.flat):
         kind = "f"
     if kind != "f":

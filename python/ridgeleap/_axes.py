@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ridgeleap import _core
-from ridgeleap._arrays import floats, read_table, require_same_names
+from ridgeleap._arrays import floats, numeric, read_table, require_same_names
 from ridgeleap._bad_values import require_in_range
 from ridgeleap._dataset import Layout
 from ridgeleap._limits import LONGEST_AXIS
@@ -36,15 +36,15 @@ def read_values(value: Any, name: str) -> Floats:
         value = value.start + np.arange(len(value), dtype=float) * value.step
     if value is None or isinstance(value, bool):
         raise TypeError(f"{name} is {value}; give {wanted}")
-    values = floats(value, name)
+    values = numeric(value, name)
     if values.size > LONGEST_AXIS:
         raise ValueError(_too_long(name))
-    good = (values >= least) & (values <= greatest)
-    if name == "steps":
-        good &= values == np.floor(values)
-    if np.count_nonzero(good) < values.size:
-        raise ValueError(f"{name} has the value {values[~good][0]}; give {wanted}")
-    return values
+    for at in (values.argmin(), values.argmax()) if values.size else ():  # these find NaN too
+        if not least <= values.item(at) <= greatest:
+            raise ValueError(f"{name} has the value {values.item(at)}; give {wanted}")
+    if name == "steps" and values.dtype.kind == "f" and (broken := values != np.floor(values)).any():
+        raise ValueError(f"{name} has the value {values[broken][0]}; give {wanted}")
+    return values.astype(np.float64)
 
 
 def _too_long(name: str) -> str:
@@ -62,7 +62,7 @@ def read_axis(value: Any, name: str) -> Floats | None:
         raise ValueError(
             f"{name} has shape {values.shape}; give a number or a non-empty flat sequence"
         )
-    return values.flatten()
+    return values.ravel()
 
 
 def read_settings(l2: Any, learning_rate: Any, steps: Any) -> tuple[Floats, tuple[int, ...]]:
@@ -108,7 +108,7 @@ def read_intercept(fit_intercept: bool, penalize_intercept: bool) -> _core.Inter
 
 
 def read_flag(value: Any, name: str) -> bool:
-    if not isinstance(value, bool | np.bool_):
+    if not isinstance(value, (bool, np.bool_)):
         raise TypeError(f"{name} is {value!r}; give True or False")
     return bool(value)
 

@@ -29,7 +29,7 @@ class Job(NamedTuple):
 
     def reach(self) -> Reach:
         l2, steps = self.axes.l2, self.axes.steps
-        return Reach(0.0 if l2 is None else l2.min(), math.inf if steps is None else steps.max())
+        return Reach(0.0 if l2 is None else l2[l2.argmin()], math.inf if steps is None else steps[steps.argmax()])
 
     def run(self, make_scorer: Callable[[Any], Scorer]) -> SearchResult:
         """`make_scorer` takes the progress bar, or None."""
@@ -127,7 +127,7 @@ class Job(NamedTuple):
 
 def _counts(steps: Floats) -> Any:
     """Integers where they fit."""
-    return steps.astype(np.int64) if steps.max() < 2**63 else steps
+    return steps.astype(np.int64) if steps[steps.argmax()] < 2**63 else steps
 
 
 def read_job(

@@ -3,8 +3,7 @@
 import inspect
 import numbers
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,31 +11,18 @@ from ridgeleap._axes import read_flag
 from ridgeleap._folds import Truth
 from ridgeleap._types import Floats
 
-_GREATER_IS_BETTER = {"mse": False, "rmse": False, "mae": False, "r2": True}
 
-
-@dataclass(frozen=True, slots=True)
-class Metric:
+class Metric(NamedTuple):
     """Folds are averaged in raw terms: squared or absolute error, or the callable's loss."""
 
     name: str
-    greater_is_better: bool
+    greater_is_better: bool = False
+    is_squared: bool = False
+    is_linear: bool = True  # so that targets can be averaged in raw terms too
     function: Callable[..., Any] | None = None
 
-    def _is(self, *names: str) -> bool:
-        return self.function is None and self.name in names
-
-    @property
-    def is_squared(self) -> bool:
-        return self._is("mse", "rmse", "r2")
-
-    @property
-    def is_linear(self) -> bool:
-        """Whether targets can be averaged in raw terms too."""
-        return not self._is("rmse", "r2")
-
     def divisors(self, variances: Callable[[], Floats], rows: str) -> Floats | None:
-        if not self._is("r2"):
+        if self is not _R2:
             return None
         found = variances()
         if np.any(found == 0):
@@ -46,14 +32,14 @@ class Metric:
         return found
 
     def loss(self, raw: Floats, divisors: Floats | None) -> Floats:
-        if self._is("rmse"):
+        if self is _RMSE:
             return np.sqrt(raw)
         return raw if divisors is None else raw / divisors
 
     def score(self, loss: Floats) -> Floats:
         if not self.greater_is_better:
             return loss
-        return 1 - loss if self._is("r2") else -loss
+        return 1 - loss if self is _R2 else -loss
 
     def call(self, truth: Truth, target: int, predictions: Floats) -> Floats:
         """The callable's loss for each row of `predictions`; the worst where it is undefined."""
@@ -73,6 +59,11 @@ class Metric:
             )
         losses = np.array(values, dtype=float) * (-1 if self.greater_is_better else 1)
         return np.where(np.isfinite(losses), losses, np.inf)
+
+
+_RMSE = Metric("rmse", is_squared=True, is_linear=False)
+_R2 = Metric("r2", greater_is_better=True, is_squared=True, is_linear=False)
+_NAMED = {metric.name: metric for metric in (Metric("mse", is_squared=True), _RMSE, _R2, Metric("mae"))}
 
 
 def _frozen(values: Floats) -> Floats:
@@ -97,15 +88,15 @@ def read_metric(metric: Any, greater_is_better: bool | None) -> Metric:
         return Metric(
             getattr(metric, "__name__", "score"),
             read_flag(greater_is_better, "greater_is_better"),
-            metric,
+            function=metric,
         )
-    if not isinstance(metric, str) or metric not in _GREATER_IS_BETTER:
+    if not isinstance(metric, str) or metric not in _NAMED:
         error = ValueError if isinstance(metric, str) else TypeError
         raise error(
             f'metric is {metric!r}; give "mse", "rmse", "r2", "mae" or a callable (y_true, y_pred)'
         )
-    if greater_is_better not in (None, _GREATER_IS_BETTER[metric]):
+    if greater_is_better not in (None, _NAMED[metric].greater_is_better):
         raise ValueError(
             f"greater_is_better={greater_is_better} contradicts metric={metric!r}; leave it out"
         )
-    return Metric(metric, _GREATER_IS_BETTER[metric])
+    return _NAMED[metric]

@@ -1,0 +1,188 @@
+"""A seeded differential fuzzer: every route against high-precision truth.
+
+    python tests/fuzzing.py FIRST_SEED COUNT
+
+Errors are reported as a multiple of what the accuracy contract allows, so 1 is the limit.
+"""
+
+import sys
+from collections import defaultdict
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
+
+import numpy as np
+import scipy.sparse as sp
+from exact import ExactLoop, in_decimal, in_long_double, relative_tolerance, score_tolerance
+from helpers import forced_route
+
+import ridgeleap as rl
+from ridgeleap import _core
+
+ROUTES = ["holdout", "problem", "moments", "sparse", "wide", "krylov", "folds", "loo"]
+ROUNDINGS = 30  # "of the order of" one rounding of the inputs
+
+
+@dataclass
+class Case:
+    route: str
+    X: np.ndarray
+    Y: np.ndarray
+    weights: np.ndarray | None
+    splits: list
+    options: dict
+    l2: float
+    share: float
+    steps: list
+    large: bool
+
+
+def _features(rng, n, d, large):
+    decades = rng.choice([0, 1, 2] if large else [0, 1, 3, 6])
+    basis = np.linalg.qr(rng.standard_normal((d, d)))[0]
+    spectrum = [10 ** -np.linspace(0, decades, d), 10.0 ** -rng.integers(0, decades + 1, d)]
+    X = rng.standard_normal((n, d)) * spectrum[rng.integers(2)] @ basis
+    offset = rng.choice([0, 0.3, 3] if large else [0, 1, 1e3, 1e8])
+    X += offset * rng.standard_normal(d) * (rng.random(d) < 0.6)
+    if large:
+        return X * 10 ** rng.uniform(-3, 3)
+    X *= 10 ** (rng.choice([0, 0, 2, 5]) * rng.uniform(-1, 1, d) + rng.choice([0, 0, -30, 30]))
+    if rng.random() < 0.15:
+        X = (X - X.mean(axis=0)) / X.std(axis=0)
+    extras = {
+        "duplicate": lambda: X[:, [rng.integers(d)]] * 2.0 ** rng.integers(-2, 3),
+        "constant": lambda: np.full((n, 1), rng.choice([0, 0.1, 1])) * np.abs(X).mean(),
+        "one-hot": lambda: np.eye(3)[rng.integers(3, size=n)] * 2.0 ** np.round(np.log2(X.std())),
+    }
+    X = np.hstack([X, *(make() for make in extras.values() if rng.random() < 0.15)])
+    if rng.random() < 0.15:
+        X[0] = X[1]
+    return X[:, rng.permutation(X.shape[1])]
+
+
+def draw(seed):
+    rng = np.random.default_rng(seed)
+    route = ROUTES[seed % len(ROUTES)]
+    large = route != "loo" and rng.random() < 0.03
+    d = rng.integers(90, 170) if large else rng.integers(1, 12 if route == "wide" else 8)
+    n = int(d * rng.choice([0.7, 3])) if large else rng.integers(6, 12 if route in ("wide", "loo") else 50)
+    X = _features(rng, n, d, large)
+    targets = rng.integers(1, 3)
+    spread = np.where(np.ptp(X, axis=0) > 0, X.std(axis=0), np.inf)
+    Y = (X - X.mean(axis=0)) / spread @ rng.standard_normal((X.shape[1], targets))
+    Y += rng.choice([0, 1e-5, 1]) * rng.standard_normal(Y.shape) + rng.choice([0, 3, 1e6])
+
+    weights = [None, None, rng.random(n) + 0.1, 10 ** rng.uniform(-3, 3, n)][rng.integers(4)]
+    if weights is not None and rng.random() < 0.3:
+        weights[2] = 0
+    rows = np.arange(n)
+    tests = {"folds": [rows[k::3] for k in range(3)], "loo": rows[:, None]}.get(route, [rows[n * 2 // 3 :]])
+    splits = [(np.delete(rows, test), test) for test in tests if weights is None or weights[test].sum() > 0]
+
+    options = [{}, {}, {"fit_intercept": False}, {"penalize_intercept": True}][rng.integers(4)]
+    if rng.random() < 0.25:
+        coef = rng.standard_normal((X.shape[1], targets)) / X.std()
+        options["initial"] = coef, rng.standard_normal(targets) * options.get("fit_intercept", 1)
+    penalised = rng.random() < 0.6 or (large and n < 2 * d)
+    l2 = penalised * X.var(axis=0).max() * 10 ** rng.uniform(-4 if large else -14, 2)
+    counts = [0, 1, 2, 7, 100, 1001, 30_000, *([] if large else [10**6 + 1, 10**10]), np.inf]
+    steps = sorted(rng.choice(counts, 3, replace=False)) if route != "loo" or seed % 5 == 0 else [np.inf]
+    share = rng.choice([1e-5, 0.3, 0.9, 0.999] if route != "loo" else [0.01, 0.3])
+    return Case(route, X, Y, weights, splits, options, l2, share, steps, large)
+
+
+def _part(case, rows):
+    return case.X[rows], case.Y[rows], None if case.weights is None else case.weights[rows]
+
+
+def _answers(case):
+    """The rate used, per-fold scores, and weights on the first fold's training rows."""
+    train, test = (_part(case, rows) for rows in case.splits[0])
+    options = dict(case.options)
+    grid = {"l2": case.l2, "steps": case.steps, "initial": options.pop("initial", None)}
+    if case.route in ("folds", "loo"):
+        cv = "loo" if case.route == "loo" else case.splits
+        common = {"sample_weight": case.weights, "cv": cv, "per_target": True, **options, **grid}
+        rate = case.share * min(rl.search(case.X, case.Y, **common).max_learning_rate[0], 1e200)
+        return rate, rl.search(case.X, case.Y, learning_rate=rate, **common).fold_scores, None
+
+    if case.route == "sparse":
+        train, test = ((sp.csr_array(X), *rest) for X, *rest in (train, test))
+    if case.route == "moments":
+        pieces = [_part(case, rows) for rows in np.array_split(case.splits[0][0], 2)]
+        train, test = (sum(rl.Moments(*piece) for piece in pieces), None, None), rl.Moments(*test)
+    with forced_route(case.route) if case.route in ("wide", "krylov") else nullcontext():
+        problem = rl.Problem(*train[:2], sample_weight=train[2], **options)
+        rate = case.share * min(problem.max_learning_rate(case.l2), 1e200)
+        grid["learning_rate"] = rate
+        coef, intercept = problem.weights(**grid)
+        if case.large:  # enough candidates for compression to pay
+            grid["l2"], grid["steps"] = [case.l2] * 40, case.steps * 100
+        if case.route == "problem":
+            result = problem.search(validation=test, per_target=True, **grid)
+        else:
+            result = rl.search(*train[:2], sample_weight=train[2], validation=test, per_target=True, **options, **grid)
+    thetas = np.concatenate([coef, intercept[:, None]], axis=1) if options.get("fit_intercept", True) else coef
+    return rate, result.fold_scores[:, :, :, : len(case.steps)], thetas
+
+
+def _truth(case, rate):
+    scores, thetas = [], []
+    for train, test in case.splits:
+        X, Y, weights = _part(case, train)
+        loop = ExactLoop(X, Y, sample_weight=weights, convert=in_long_double if case.large else in_decimal, **case.options)
+        thetas.append(loop.thetas(case.l2, rate, case.steps))
+        scores.append(loop.scores(thetas[-1], *_part(case, test)))
+    return np.array(scores), np.array(thetas[0]).astype(float)
+
+
+def _rounded_again(values, salt):
+    """Moves each value by an ulp or none. Equal values move alike, so that dependencies stay."""
+    mantissas, exponents = np.frexp(values)
+    moves = (np.abs(mantissas) * 2.0**53).astype(np.int64) // (7 + 4 * salt) % 3 - 1
+    return np.ldexp(mantissas * (1 + moves * (np.abs(mantissas) != 0.5) * 2.0**-52), exponents)
+
+
+def excess(case):
+    """The worst error of the scores and of the weights, and whether input rounding was allowed."""
+    rate, scores, thetas = _answers(case)
+    true_scores, true_thetas = _truth(case, rate)
+    tau = relative_tolerance(case.steps, case.share)
+    allowed = [
+        np.array([score_tolerance(own, tau, *_part(case, test)[1:]) for own, (_, test) in zip(true_scores, case.splits, strict=True)]),
+        tau[:, None] * np.linalg.norm(true_thetas, axis=1),
+    ]
+
+    def errors(scores, thetas):
+        return np.abs(scores - true_scores), 0 if thetas is None else np.linalg.norm(thetas - true_thetas, axis=1)
+
+    def ratios():
+        return [np.max(error / (bound + 1e-300)) for error, bound in zip(found, allowed, strict=True)]
+
+    found = errors(scores[:, 0, 0], thetas)
+    if max(ratios()) <= 1:
+        return *ratios(), False
+    for salt in range(4):
+        moved = replace(case, X=_rounded_again(case.X, salt), Y=_rounded_again(case.Y, salt))
+        allowed = [np.maximum(bound, ROUNDINGS * move) for bound, move in zip(allowed, errors(*_truth(moved, rate)), strict=True)]
+    return *ratios(), True
+
+
+def main(first, count):
+    outcomes = defaultdict(list)
+    for seed in range(first, first + count):
+        case = draw(seed)
+        try:
+            *ratios, sensitive = excess(case)
+        except _core.OutOfReach:
+            outcomes[case.route].append("refused")
+            continue
+        passed = all(ratio <= 1 for ratio in ratios)
+        outcomes[case.route].append("failed" if not passed else "sensitive" if sensitive else "exact")
+        if not passed:
+            print(f"seed {seed} ({case.route}): scores {ratios[0]:.2g}, weights {ratios[1]:.2g}", flush=True)
+    for route, found in outcomes.items():
+        print(f"{route:8}", *(f"{name} {found.count(name):5}" for name in ("exact", "sensitive", "refused", "failed")))
+
+
+if __name__ == "__main__":
+    main(*map(int, sys.argv[1:]))

@@ -1,0 +1,40 @@
+"""Data and switches that the tests share."""
+
+from contextlib import contextmanager
+from unittest import mock
+
+import numpy as np
+import scipy.sparse as sp
+
+
+def correlated(n, d, *, seed=0, targets=None, noise=1.0):
+    """Uncentred features whose variances fall off along random directions, and their targets."""
+    rng = np.random.default_rng(seed)
+    rank = min(n, d)
+    directions = np.linalg.qr(rng.standard_normal((d, rank)))[0]
+    X = rng.standard_normal((n, rank)) / np.sqrt(np.arange(1, rank + 1)) @ directions.T
+    X += 0.05 * rng.standard_normal((n, d)) + rng.uniform(-1, 1, d) / np.sqrt(d)
+    shape = () if targets is None else (targets,)
+    return X, X @ rng.standard_normal((d, *shape)) + 2 + noise * rng.standard_normal((n, *shape))
+
+
+def bag_of_words(n, d, *, seed=0, per_row=12):
+    rng = np.random.default_rng(seed)
+    words = (d ** rng.random(n * per_row)).astype(int) - 1
+    X = sp.csr_array((rng.random(len(words)), (np.arange(n).repeat(per_row), words)), shape=(n, d))
+    return X, X @ rng.standard_normal(d) + 1 + rng.standard_normal(n)
+
+
+def halves(X, y):
+    cut = X.shape[0] * 2 // 3
+    return (X[:cut], y[:cut]), (X[cut:], y[cut:])
+
+
+@contextmanager
+def forced_route(kind):
+    """Sends rows of any shape down one route."""
+    with (
+        mock.patch("ridgeleap._search.kind_for", return_value=kind),
+        mock.patch("ridgeleap._problem.kind_for", return_value=kind),
+    ):
+        yield
