@@ -42,7 +42,17 @@ def _solve(matrix, right):
 class ExactLoop:
     """θ has a column per target, and the intercept in its last row if there is one."""
 
-    def __init__(self, X, y, *, sample_weight=None, fit_intercept=True, penalize_intercept=False, initial=None, convert=in_mpmath):
+    def __init__(
+        self,
+        X,
+        y,
+        *,
+        sample_weight=None,
+        fit_intercept=True,
+        penalize_intercept=False,
+        initial=None,
+        convert=in_mpmath,
+    ):
         self.convert, self.fit_intercept = convert, fit_intercept
         A, Y, shares = self._prepared(X, y, sample_weight)
         self.gram, self.pull = (A.T * shares) @ A, (A.T * shares) @ Y

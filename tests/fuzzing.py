@@ -11,11 +11,10 @@ from contextlib import nullcontext
 from dataclasses import dataclass, replace
 
 import numpy as np
+import ridgeleap as rl
 import scipy.sparse as sp
 from exact import ExactLoop, in_decimal, in_long_double, relative_tolerance, score_tolerance
 from helpers import forced_route
-
-import ridgeleap as rl
 from ridgeleap import _core
 
 ROUTES = ["holdout", "problem", "moments", "sparse", "wide", "krylov", "folds", "loo"]
@@ -64,7 +63,11 @@ def draw(seed):
     route = ROUTES[seed % len(ROUTES)]
     large = route != "loo" and rng.random() < 0.03
     d = rng.integers(90, 170) if large else rng.integers(1, 12 if route == "wide" else 8)
-    n = int(d * rng.choice([0.7, 3])) if large else rng.integers(6, 12 if route in ("wide", "loo") else 50)
+    n = (
+        int(d * rng.choice([0.7, 3]))
+        if large
+        else rng.integers(6, 12 if route in ("wide", "loo") else 50)
+    )
     X = _features(rng, n, d, large)
     targets = rng.integers(1, 3)
     spread = np.where(np.ptp(X, axis=0) > 0, X.std(axis=0), np.inf)
@@ -75,8 +78,14 @@ def draw(seed):
     if weights is not None and rng.random() < 0.3:
         weights[2] = 0
     rows = np.arange(n)
-    tests = {"folds": [rows[k::3] for k in range(3)], "loo": rows[:, None]}.get(route, [rows[n * 2 // 3 :]])
-    splits = [(np.delete(rows, test), test) for test in tests if weights is None or weights[test].sum() > 0]
+    tests = {"folds": [rows[k::3] for k in range(3)], "loo": rows[:, None]}.get(
+        route, [rows[n * 2 // 3 :]]
+    )
+    splits = [
+        (np.delete(rows, test), test)
+        for test in tests
+        if weights is None or weights[test].sum() > 0
+    ]
 
     options = [{}, {}, {"fit_intercept": False}, {"penalize_intercept": True}][rng.integers(4)]
     if rng.random() < 0.25:
@@ -85,7 +94,11 @@ def draw(seed):
     penalised = rng.random() < 0.6 or (large and n < 2 * d)
     l2 = penalised * X.var(axis=0).max() * 10 ** rng.uniform(-4 if large else -14, 2)
     counts = [0, 1, 2, 7, 100, 1001, 30_000, *([] if large else [10**6 + 1, 10**10]), np.inf]
-    steps = sorted(rng.choice(counts, 3, replace=False)) if route != "loo" or seed % 5 == 0 else [np.inf]
+    steps = (
+        sorted(rng.choice(counts, 3, replace=False))
+        if route != "loo" or seed % 5 == 0
+        else [np.inf]
+    )
     share = rng.choice([1e-5, 0.3, 0.9, 0.999] if route != "loo" else [0.01, 0.3])
     return Case(route, X, Y, weights, splits, options, l2, share, steps, large)
 
@@ -120,8 +133,19 @@ def _answers(case):
         if case.route == "problem":
             result = problem.search(validation=test, per_target=True, **grid)
         else:
-            result = rl.search(*train[:2], sample_weight=train[2], validation=test, per_target=True, **options, **grid)
-    thetas = np.concatenate([coef, intercept[:, None]], axis=1) if options.get("fit_intercept", True) else coef
+            result = rl.search(
+                *train[:2],
+                sample_weight=train[2],
+                validation=test,
+                per_target=True,
+                **options,
+                **grid,
+            )
+    thetas = (
+        np.concatenate([coef, intercept[:, None]], axis=1)
+        if options.get("fit_intercept", True)
+        else coef
+    )
     return rate, result.fold_scores[:, :, :, : len(case.steps)], thetas
 
 
@@ -129,7 +153,13 @@ def _truth(case, rate):
     scores, thetas = [], []
     for train, test in case.splits:
         X, Y, weights = _part(case, train)
-        loop = ExactLoop(X, Y, sample_weight=weights, convert=in_long_double if case.large else in_decimal, **case.options)
+        loop = ExactLoop(
+            X,
+            Y,
+            sample_weight=weights,
+            convert=in_long_double if case.large else in_decimal,
+            **case.options,
+        )
         thetas.append(loop.thetas(case.l2, rate, case.steps))
         scores.append(loop.scores(thetas[-1], *_part(case, test)))
     return np.array(scores), np.array(thetas[0]).astype(float)
@@ -148,22 +178,34 @@ def excess(case):
     true_scores, true_thetas = _truth(case, rate)
     tau = relative_tolerance(case.steps, case.share)
     allowed = [
-        np.array([score_tolerance(own, tau, *_part(case, test)[1:]) for own, (_, test) in zip(true_scores, case.splits, strict=True)]),
+        np.array(
+            [
+                score_tolerance(own, tau, *_part(case, test)[1:])
+                for own, (_, test) in zip(true_scores, case.splits, strict=True)
+            ]
+        ),
         tau[:, None] * np.linalg.norm(true_thetas, axis=1),
     ]
 
     def errors(scores, thetas):
-        return np.abs(scores - true_scores), 0 if thetas is None else np.linalg.norm(thetas - true_thetas, axis=1)
+        return np.abs(scores - true_scores), 0 if thetas is None else np.linalg.norm(
+            thetas - true_thetas, axis=1
+        )
 
     def ratios():
-        return [np.max(error / (bound + 1e-300)) for error, bound in zip(found, allowed, strict=True)]
+        return [
+            np.max(error / (bound + 1e-300)) for error, bound in zip(found, allowed, strict=True)
+        ]
 
     found = errors(scores[:, 0, 0], thetas)
     if max(ratios()) <= 1:
         return *ratios(), False
     for salt in range(4):
         moved = replace(case, X=_rounded_again(case.X, salt), Y=_rounded_again(case.Y, salt))
-        allowed = [np.maximum(bound, ROUNDINGS * move) for bound, move in zip(allowed, errors(*_truth(moved, rate)), strict=True)]
+        allowed = [
+            np.maximum(bound, ROUNDINGS * move)
+            for bound, move in zip(allowed, errors(*_truth(moved, rate)), strict=True)
+        ]
     return *ratios(), True
 
 
@@ -177,11 +219,22 @@ def main(first, count):
             outcomes[case.route].append("refused")
             continue
         passed = all(ratio <= 1 for ratio in ratios)
-        outcomes[case.route].append("failed" if not passed else "sensitive" if sensitive else "exact")
+        outcomes[case.route].append(
+            "failed" if not passed else "sensitive" if sensitive else "exact"
+        )
         if not passed:
-            print(f"seed {seed} ({case.route}): scores {ratios[0]:.2g}, weights {ratios[1]:.2g}", flush=True)
+            print(
+                f"seed {seed} ({case.route}): scores {ratios[0]:.2g}, weights {ratios[1]:.2g}",
+                flush=True,
+            )
     for route, found in outcomes.items():
-        print(f"{route:8}", *(f"{name} {found.count(name):5}" for name in ("exact", "sensitive", "refused", "failed")))
+        print(
+            f"{route:8}",
+            *(
+                f"{name} {found.count(name):5}"
+                for name in ("exact", "sensitive", "refused", "failed")
+            ),
+        )
 
 
 if __name__ == "__main__":

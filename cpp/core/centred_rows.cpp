@@ -35,8 +35,9 @@ Index abreast(Index vectors) {
 
 SparseOperand operand(const Rows& rows, Range range) {
   const Sparse& sparse = *rows.sparse();
-  return {sparse.starts.data(), sparse.columns.data(), sparse.values.data(),
-          rows.subset ? rows.subset->data() : nullptr, range.begin, range.end};
+  return {sparse.starts.data(), sparse.columns.data(),
+          sparse.values.data(), rows.subset ? rows.subset->data() : nullptr,
+          range.begin,          range.end};
 }
 
 }  // namespace
@@ -55,14 +56,17 @@ CentredRows::CentredRows(const Rows& rows, Centre centre)
 Matrix CentredRows::times(ConstView vectors) const {
   if (!shifted_sparse_) return dense_times(vectors);
   Matrix out = Matrix::unset(vectors.rows, count());
-  for_each_block({0, vectors.rows}, kGroup, [&](Range some) { sparse_times(vectors.rows_in(some), out.rows_in(some)); });
+  for_each_block({0, vectors.rows}, kGroup,
+                 [&](Range some) { sparse_times(vectors.rows_in(some), out.rows_in(some)); });
   return out;
 }
 
 Matrix CentredRows::transposed_times(ConstView vectors) const {
   if (!shifted_sparse_) return dense_transposed_times(vectors);
   Matrix out = Matrix::unset(vectors.rows, width());
-  for_each_block({0, vectors.rows}, kGroup, [&](Range some) { sparse_transposed_times(vectors.rows_in(some), out.rows_in(some)); });
+  for_each_block({0, vectors.rows}, kGroup, [&](Range some) {
+    sparse_transposed_times(vectors.rows_in(some), out.rows_in(some));
+  });
   return out;
 }
 
@@ -108,7 +112,8 @@ void CentredRows::sparse_times(ConstView vectors, View out) const {
     for_each_block(Range{0, count()}.piece(piece, pieces), kTileRows, [&](Range some) {
       kernels().gather_rows(operand(rows_, some), features.cols(), features.data(), samples.data());
       for (Index v = 0; v < vectors.rows; ++v) {
-        for (Index i = 0; i < some.size(); ++i) out(v, some.begin + i) = samples(i, v) - of_centre[v];
+        for (Index i = 0; i < some.size(); ++i)
+          out(v, some.begin + i) = samples(i, v) - of_centre[v];
       }
     });
   });
@@ -122,15 +127,18 @@ void CentredRows::sparse_transposed_times(ConstView vectors, View out) const {
     Matrix samples(kTileRows, features.cols());
     for_each_block(range, kTileRows, [&](Range some) {
       copy_transposed(vectors.cols_in(some), samples);
-      kernels().scatter_rows(operand(rows_, some), features.cols(), samples.data(), features.data());
+      kernels().scatter_rows(operand(rows_, some), features.cols(), samples.data(),
+                             features.data());
     });
     return features;
   });
   Vector totals(vectors.rows);
-  for (Index v = 0; v < vectors.rows; ++v) totals[v] = std::reduce(vectors.row(v).begin(), vectors.row(v).end());
+  for (Index v = 0; v < vectors.rows; ++v)
+    totals[v] = std::reduce(vectors.row(v).begin(), vectors.row(v).end());
   for_each_block({0, width()}, kTileColumns, [&](Range some) {
     for (Index v = 0; v < vectors.rows; ++v) {
-      for (Index j = some.begin; j < some.end; ++j) out(v, j) = sums(j, v) - totals[v] * centre_.remainder[j];
+      for (Index j = some.begin; j < some.end; ++j)
+        out(v, j) = sums(j, v) - totals[v] * centre_.remainder[j];
     }
   });
 }

@@ -43,7 +43,8 @@ DenseFit::DenseFit(const Scatter& scatter, const std::function<Moments()>& momen
   q_.apply(Form::kTransposed, seeds_);
   if (width <= kNeverCompressed) complete_ = in_features(covariance_.eigen());
   const auto variance = [&](Index i) {
-    return complete_.model ? complete_.model->variances[i] : std::max(covariance_.eigenvalue(i), 0.0);
+    return complete_.model ? complete_.model->variances[i]
+                           : std::max(covariance_.eigenvalue(i), 0.0);
   };
   least_variance_ = variance(0);
   scales_ = {least_variance_, variance(width - 1), dot(mean, mean)};
@@ -79,9 +80,8 @@ std::shared_ptr<const Model> DenseFit::model_of(Vector variances, ConstView seed
     for (Index k = 0; k < covariances.rows(); ++k) covariances(k, j) = 0;
   }
   return std::make_shared<const Model>(
-      Model{intercept_, std::move(variances), to_vector(seeds.row(0)),
-            std::move(covariances), centre_.means({width(), centre_.columns()}),
-            target_variances_});
+      Model{intercept_, std::move(variances), to_vector(seeds.row(0)), std::move(covariances),
+            centre_.means({width(), centre_.columns()}), target_variances_});
 }
 
 DenseFit::Diagonalised DenseFit::in_features(Eigen eigen) const {
@@ -132,7 +132,8 @@ std::shared_ptr<const Subspace> DenseFit::subspace(const Demand& demand, const S
   Subspace result;
   Diagonalised chosen;
   const double margin = std::min(disc.smallest - disc.left, disc.right - disc.largest);
-  if (demand.candidates > 0 && width() > kNeverCompressed && disc.largest > 0 && disc.largest <= kTrustedCondition * margin) {
+  if (demand.candidates > 0 && width() > kNeverCompressed && disc.largest > 0 &&
+      disc.largest <= kTrustedCondition * margin) {
     // A little smaller than needed, so that later demands like this one are met too.
     disc.left += (disc.smallest - disc.left) / 4;
     disc.right -= (disc.right - disc.largest) / 4;

@@ -34,7 +34,9 @@ void make_upper(Design& design, Index vectors) {
   const Index size = design.rows.cols();
   const Index targets = design.targets.rows();
   constexpr Index kCachedValues = 1 << 18;
-  if (size < 16 || 2 * height < size || vectors < 5 * size + 12 * targets || height * (size + targets) > kCachedValues) return;
+  if (size < 16 || 2 * height < size || vectors < 5 * size + 12 * targets ||
+      height * (size + targets) > kCachedValues)
+    return;
 
   PaddedBlock buffer(height, size + targets);
   const View both = buffer.top(height);

@@ -21,7 +21,8 @@ Model without_means(Model model) {
 // Removes from each row of `vectors` its part in the span of the columns of `u`, and returns that
 // part's coordinates. The second sweep makes up for u being orthonormal only to rounding.
 Matrix project_out(ConstView u, View vectors) {
-  const double flops = static_cast<double>(u.rows * u.cols) * static_cast<double>(4 * vectors.rows + 40);
+  const double flops =
+      static_cast<double>(u.rows * u.cols) * static_cast<double>(4 * vectors.rows + 40);
   const Index pieces = piece_count(flops, std::min<Index>(u.rows / kBlockRows, 32));
   Matrix total(vectors.rows, u.cols);
   Matrix found;
@@ -29,7 +30,8 @@ Matrix project_out(ConstView u, View vectors) {
     found = parallel_sum({0, u.rows}, pieces, flops, [&](Range piece) {
       Matrix sums(vectors.rows, u.cols);
       for_each_block(piece, 2 * kBlockRows, [&](Range rows) {
-        if (sweep > 0) multiply(found, u.rows_in(rows), Form::kTransposed, vectors.cols_in(rows), -1, 1);
+        if (sweep > 0)
+          multiply(found, u.rows_in(rows), Form::kTransposed, vectors.cols_in(rows), -1, 1);
         if (sweep < 2) multiply(vectors.cols_in(rows), u.rows_in(rows), Form::kPlain, sums, 1, 1);
       });
       return sums;
@@ -142,7 +144,8 @@ void LeaveOneOut::write_residuals(const Frame& frame, double l2, Range rows, Vie
   for (Index i = 0; i < rows.size(); ++i) {
     const Index row = rows.begin + i;
     if (i == 0 || shares_[row] != shares_[row - 1]) {
-      kernels().reciprocals(frame.eigenvalues.data(), rank, l2 * (1 - shares_[row]), inverses.data());
+      kernels().reciprocals(frame.eigenvalues.data(), rank, l2 * (1 - shares_[row]),
+                            inverses.data());
     }
     const double* u = frame.u.row(row).data();
     sums[i] = kernels().scaled_dot(u, inverses.data(), u, rank, quotients.row(i).data());

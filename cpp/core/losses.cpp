@@ -17,7 +17,8 @@ struct Curves {
     double* const first = out + output;
     const Index stride = outputs;
     const double factor = share;
-    for (Index i = 0; i < std::ssize(positions); ++i) first[positions[i] * stride] = factor * std::max(sums[i], 0.0);
+    for (Index i = 0; i < std::ssize(positions); ++i)
+      first[positions[i] * stride] = factor * std::max(sums[i], 0.0);
   }
 };
 
@@ -25,15 +26,18 @@ struct Curves {
 // and above the rounding in the values that it is made from.
 class Allowance {
  public:
-  Allowance(const Design& design, const LossRequest& request) : variances_(request.outputs()), mean_squares_(request.outputs()) {
+  Allowance(const Design& design, const LossRequest& request)
+      : variances_(request.outputs()), mean_squares_(request.outputs()) {
     for (Index k = request.targets.begin; k < request.targets.end; ++k) {
       variances_[request.output_of(k)] += design.variances[k];
-      mean_squares_[request.output_of(k)] += design.floors[k] + dot(design.targets.row(k), design.targets.row(k));
+      mean_squares_[request.output_of(k)] +=
+          design.floors[k] + dot(design.targets.row(k), design.targets.row(k));
     }
   }
 
   double at(Index output, double least) const {
-    return 3e-11 * least + 3e-15 * (variances_[output] + std::sqrt(least) * std::sqrt(mean_squares_[output]));
+    return 3e-11 * least +
+           3e-15 * (variances_[output] + std::sqrt(least) * std::sqrt(mean_squares_[output]));
   }
 
  private:
@@ -41,7 +45,8 @@ class Allowance {
 };
 
 void write_interval(const Scorer& scorer, const StepPlan& plan, const StepPlan::Interval& interval,
-                    const Allowance& allowance, double rate, ConstView at_nodes, const Curves& curves) {
+                    const Allowance& allowance, double rate, ConstView at_nodes,
+                    const Curves& curves) {
   Matrix values = Matrix::unset(at_nodes.rows, std::ssize(interval.positions));
   for (Index o = 0; o < at_nodes.rows; ++o) {
     const double allowed = allowance.at(o, std::max(std::ranges::min(at_nodes.row(o)), 0.0));
@@ -86,7 +91,8 @@ void write_losses(const Subspace& subspace, const Design& design, const LossRequ
   const Scorer scorer(subspace, design, request, l2, std::ssize(stable) * points);
   const Matrix sums = scorer.evaluate(stable, plan.points);
   for (Index i = 0; i < std::ssize(stable); ++i) {
-    for (Index o = 0; o < sums.rows(); ++o) curves[i].write(o, plan.direct, sums.row(o).subspan(i * points));
+    for (Index o = 0; o < sums.rows(); ++o)
+      curves[i].write(o, plan.direct, sums.row(o).subspan(i * points));
   }
   if (plan.intervals.empty()) return;
   const Allowance allowance(design, request);
@@ -94,7 +100,8 @@ void write_losses(const Subspace& subspace, const Design& design, const LossRequ
   parallel_for(std::ssize(stable), flops, [&](Index i) {
     for (const StepPlan::Interval& interval : plan.intervals) {
       const Index first = i * points + interval.first_node;
-      write_interval(scorer, plan, interval, allowance, stable[i], sums.cols_in({first, first + StepPlan::kNodes}), curves[i]);
+      write_interval(scorer, plan, interval, allowance, stable[i],
+                     sums.cols_in({first, first + StepPlan::kNodes}), curves[i]);
     }
   });
 }

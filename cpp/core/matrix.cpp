@@ -17,7 +17,8 @@ Matrix Matrix::unset(Index rows, Index cols) {
   if (bytes == 0) return matrix;
   matrix.storage_ = std::make_unique_for_overwrite<double[]>(space / sizeof(double));
   void* start = matrix.storage_.get();
-  matrix.view_ = {static_cast<double*>(std::align(alignment, bytes, start, space)), rows, cols, cols};
+  matrix.view_ = {static_cast<double*>(std::align(alignment, bytes, start, space)), rows, cols,
+                  cols};
 #ifdef __linux__
   // As NumPy does: faulting in small pages can cost more than the arithmetic on them.
   if (alignment == kHugePage) madvise(matrix.data(), bytes, MADV_HUGEPAGE);

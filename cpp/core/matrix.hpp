@@ -114,7 +114,8 @@ inline Index padded_stride(Index cols) { return (divide_up(cols, kGroup) | 1) * 
 // Rows padded with zeros for the kernels, at a stride that spreads them over the cache.
 class PaddedBlock {
  public:
-  PaddedBlock(Index rows, Index cols) : storage_(Matrix::unset(rows, padded_stride(cols))), cols_(cols) {
+  PaddedBlock(Index rows, Index cols)
+      : storage_(Matrix::unset(rows, padded_stride(cols))), cols_(cols) {
     for (Index i = 0; i < rows; ++i) std::ranges::fill(storage_.row(i).subspan(cols), 0);
   }
   View top(Index rows) { return storage_.rows_in({0, rows}).cols_in({0, cols_}); }

@@ -65,7 +65,8 @@ void spread_out(std::span<double> row, const Indices& columns) {
 void sort_modes(Modes& modes) {
   const Indices order = ascending_order(modes.eigenvalues);
   Matrix vectors = Matrix::unset(modes.size(), modes.vectors.cols());
-  for (Index j = 0; j < modes.size(); ++j) std::ranges::copy(modes.vectors.row(order[j]), vectors.row(j).begin());
+  for (Index j = 0; j < modes.size(); ++j)
+    std::ranges::copy(modes.vectors.row(order[j]), vectors.row(j).begin());
   modes.vectors = std::move(vectors);
   std::ranges::sort(modes.eigenvalues);
 }
@@ -178,7 +179,9 @@ Matrix converged(const Subspace& subspace, double l2, Range targets) {
   for (Index k = 0; k < targets.size(); ++k) {
     const double level = model.target_means[targets.begin + k];
     parameters.row(k).back() = level;
-    parameters(k, 0) = level - kernels().scaled_dot(model.covariances.row(targets.begin + k).data(), inverses.data(), model.mean.data(), model.size(), &parameters(k, 1));
+    parameters(k, 0) = level - kernels().scaled_dot(model.covariances.row(targets.begin + k).data(),
+                                                    inverses.data(), model.mean.data(),
+                                                    model.size(), &parameters(k, 1));
   }
   return parameters;
 }

@@ -167,7 +167,9 @@ void set_thread_budget(int threads) { budget = threads; }
 void forget_other_threads() { pool = new Pool; }  // the old one's mutex may be held for good
 
 Call::Call(std::function<void()> poll)
-    : poll_(std::move(poll)), next_poll_(Clock::now() + kPollInterval), outer_(std::exchange(current_call, this)) {
+    : poll_(std::move(poll)),
+      next_poll_(Clock::now() + kPollInterval),
+      outer_(std::exchange(current_call, this)) {
   ++pool->callers;
 }
 
@@ -199,8 +201,12 @@ Index piece_count(double flops, Index most) {
 }
 
 void parallel_for(Index count, double flops, const std::function<void(Index)>& task) {
-  const double threads = std::min({static_cast<double>(count), flops / kFlopsPerThread, static_cast<double>(budget)});
-  Loop loop{.task = &task, .count = count, .most_helpers = static_cast<Index>(threads) - 1, .outer = current_loop};
+  const double threads =
+      std::min({static_cast<double>(count), flops / kFlopsPerThread, static_cast<double>(budget)});
+  Loop loop{.task = &task,
+            .count = count,
+            .most_helpers = static_cast<Index>(threads) - 1,
+            .outer = current_loop};
   if (loop.most_helpers > 0) open(loop);
   work_on(loop);
   if (loop.most_helpers > 0) close(loop);

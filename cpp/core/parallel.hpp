@@ -1,4 +1,5 @@
-// Parallel loops on short-lived threads, without OpenMP, which hangs after fork. Work is cut by its size and never by the thread count, so results do not depend on how many threads ran.
+// Parallel loops on short-lived threads, without OpenMP, which hangs after fork. Work is cut by its
+// size and never by the thread count, so results do not depend on how many threads ran.
 #pragma once
 
 #include <chrono>

@@ -15,7 +15,10 @@ constexpr Index kTileColumns = 128;
 class FeatureTiles {
  public:
   FeatureTiles(const Rows& rows, Range range, const Centre& centre)
-      : rows_(&rows), range_(range), centre_(&centre), tile_(kTileColumns, range.size()),
+      : rows_(&rows),
+        range_(range),
+        centre_(&centre),
+        tile_(kTileColumns, range.size()),
         strip_(Matrix::unset(kGroup, kTileColumns)) {}
 
   Block load(Range features) {
@@ -23,7 +26,8 @@ class FeatureTiles {
     for (Index top = 0; top < range_.size(); top += kGroup) {
       const Range some{top, std::min(top + kGroup, range_.size())};
       const View strip = strip_.rows_in({0, some.size()}).cols_in({0, features.size()});
-      load_centred(*rows_, {range_.begin + some.begin, range_.begin + some.end}, features, *centre_, strip);
+      load_centred(*rows_, {range_.begin + some.begin, range_.begin + some.end}, features, *centre_,
+                   strip);
       copy_transposed(strip, tile.cols_in(some));
     }
     return as_block(tile);
@@ -42,8 +46,10 @@ class FeatureTiles {
 Matrix kernel_of(const Rows& rows, Range range, const Centre& centre, const Rows* others = nullptr,
                  const Centre* their_centre = nullptr) {
   const Index cols = others != nullptr ? others->count() : range.size();
-  const double flops = static_cast<double>(range.size() + 40) * static_cast<double>(cols * rows.width);
-  const Index pieces = piece_count(flops, std::min<Index>(rows.width / std::max(4 * kTileColumns, 2 * cols), 16));
+  const double flops =
+      static_cast<double>(range.size() + 40) * static_cast<double>(cols * rows.width);
+  const Index pieces =
+      piece_count(flops, std::min<Index>(rows.width / std::max(4 * kTileColumns, 2 * cols), 16));
   const Matrix padded = parallel_sum({0, rows.width}, pieces, flops, [&](Range piece) {
     Matrix sums(round_up(range.size(), kGroup), padded_stride(cols));
     FeatureTiles ours(rows, range, centre);
@@ -51,7 +57,8 @@ Matrix kernel_of(const Rows& rows, Range range, const Centre& centre, const Rows
     if (others != nullptr) theirs.emplace(*others, Range{0, cols}, *their_centre);
     for_each_block(piece, kTileColumns, [&](Range features) {
       const Block left = ours.load(features);
-      kernels().add_cross_products(left, theirs ? theirs->load(features) : left, as_block(sums), {});
+      kernels().add_cross_products(left, theirs ? theirs->load(features) : left, as_block(sums),
+                                   {});
     });
     return sums;
   });

@@ -34,7 +34,8 @@ void load_as(const Dense& dense, const Rows& source, Range rows, Index first, co
       const std::byte* from = corner + source.position(rows.begin + i) * dense.row_stride;
       // The processor cannot foresee rows that are picked out or read in part.
       const Index ahead = std::min(rows.begin + i + kRowsAhead, source.count() - 1);
-      prefetch(corner + source.position(ahead) * dense.row_stride, scattered ? std::min<Index>(out.cols * kSize, 1024) : 0);
+      prefetch(corner + source.position(ahead) * dense.row_stride,
+               scattered ? std::min<Index>(out.cols * kSize, 1024) : 0);
       double* to = &out(i, 0);
       for (Index j = 0; j < out.cols; ++j) to[j] = read<T>(from + j * kSize) - shift[j];
     }

@@ -21,7 +21,8 @@ Scatter dense_piece(const Rows& rows, Range piece) {
     const View block = buffer.top(range.size() + 1);
     total.centre.merge(own, block.row(range.size()));
     scale(block.row(range.size()), unit > 0 ? std::sqrt(total.centre.weight / unit) : 0);
-    total.add_products(block, rows.memory_of({range.end, std::min(range.end + kBlockRows, piece.end)}));
+    total.add_products(block,
+                       rows.memory_of({range.end, std::min(range.end + kBlockRows, piece.end)}));
   });
   return total;
 }
@@ -29,7 +30,8 @@ Scatter dense_piece(const Rows& rows, Range piece) {
 Scatter dense_scatter(const Rows& rows) {
   const double flops =
       static_cast<double>(rows.count() * rows.columns()) * static_cast<double>(rows.width + 60);
-  const Index pieces = piece_count(flops, std::min<Index>(rows.count() / std::max(6 * kBlockRows, 3 * rows.width), 64));
+  const Index pieces = piece_count(
+      flops, std::min<Index>(rows.count() / std::max(6 * kBlockRows, 3 * rows.width), 64));
   return parallel_fold(
       pieces, flops,
       [&](Index i) { return dense_piece(rows, Range{0, rows.count()}.piece(i, pieces)); },

@@ -41,7 +41,7 @@ class Scorer {
   // Either the design or each candidate is taken through the eigenvectors, whichever are fewer.
   const Design* shared_;
   std::optional<Design> in_modes_;  // for the requested targets alone
-  bool scaled_by_course_ = false;  // then it takes the modes' progress as it is
+  bool scaled_by_course_ = false;   // then it takes the modes' progress as it is
   Matrix to_predictors_;
 };
 

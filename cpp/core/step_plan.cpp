@@ -31,7 +31,8 @@ void StepPoints::pad() {
 }
 
 StepPlan::StepPlan(Span steps, bool interpolate) : axis_length(std::ssize(steps)) {
-  for (Vector* list : {&points.steps, &points.odd}) list->reserve(std::min<Index>(axis_length, 256) + kGroup);
+  for (Vector* list : {&points.steps, &points.odd})
+    list->reserve(std::min<Index>(axis_length, 256) + kGroup);
   direct.reserve(points.steps.capacity());
   double top = 0;
   for (const double count : steps) top = count < kInfinity ? std::max(top, count) : top;

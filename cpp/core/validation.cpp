@@ -116,7 +116,8 @@ Vector Validation::rate_limits(Span l2) const {
 void Validation::prepare(const Grid& grid, const StepPlan& plan, bool with_designs) {
   const Demand demand = demand_of(grid, plan);
   const auto width = static_cast<double>(whole_->width());
-  const double flops = !prepared_.front().subspace || width > 500 ? square(width) * (width + 4000) : 0;
+  const double flops =
+      !prepared_.front().subspace || width > 500 ? square(width) * (width + 4000) : 0;
   parallel_for(size(), flops * static_cast<double>(size()), [&](Index i) {
     Prepared& own = prepared_[i];
     const Fit& fit = *folds_[i].fit;

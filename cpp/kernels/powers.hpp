@@ -33,7 +33,10 @@ struct Exponential {
 };
 
 // (2^r − 1)/r on [−½, ½] to 2e-17: the Chebyshev interpolant, highest power first.
-constexpr double kExcessSeries[] = {0x1.e9d3fe3952179p-32, 0x1.e6063f7217bc6p-28, 0x1.b524fae627834p-24, 0x1.62bfd47773353p-20, 0x1.ffcbfc670dcd4p-17, 0x1.430913096fd9fp-13, 0x1.5d87fe78a5276p-10, 0x1.3b2ab6fba1ddap-7, 0x1.c6b08d704a0c2p-5, 0x1.ebfbdff82c598p-3, 0x1.62e42fefa39efp-1};
+constexpr double kExcessSeries[] = {
+    0x1.e9d3fe3952179p-32, 0x1.e6063f7217bc6p-28, 0x1.b524fae627834p-24, 0x1.62bfd47773353p-20,
+    0x1.ffcbfc670dcd4p-17, 0x1.430913096fd9fp-13, 0x1.5d87fe78a5276p-10, 0x1.3b2ab6fba1ddap-7,
+    0x1.c6b08d704a0c2p-5,  0x1.ebfbdff82c598p-3,  0x1.62e42fefa39efp-1};
 
 // 2^x and 1 − 2^x for x < 1023.5, with 2^x flushed to zero below 1e-308. The vectors go through
 // the series abreast, as one alone would wait on each product in turn.
@@ -58,7 +61,8 @@ RIDGELEAP_INLINE void exponentials(const Vec (&x)[kCount], Exponential (&out)[kC
   RIDGELEAP_UNROLL
   for (Index v = 0; v < kCount; ++v) {
     const Vec excess = series[v] * r[v];
-    out[v] = {.value = scale[v] + scale[v] * excess, .one_minus = (1.0 - scale[v]) - scale[v] * excess};
+    out[v] = {.value = scale[v] + scale[v] * excess,
+              .one_minus = (1.0 - scale[v]) - scale[v] * excess};
   }
 }
 
@@ -83,8 +87,8 @@ void powers(Bases bases, double steps, bool odd, double* powers, double* progres
 }
 
 template <Index kModes, bool kWithPowers>
-RIDGELEAP_INLINE void group_powers(Bases bases, Vec steps, double* powers,
-                                   double* progress, Index j = 0) {
+RIDGELEAP_INLINE void group_powers(Bases bases, Vec steps, double* powers, double* progress,
+                                   Index j = 0) {
   for (; j + kModes <= bases.size; j += kModes) {
     Vec x[kModes];
     Exponential e[kModes];
@@ -97,7 +101,8 @@ RIDGELEAP_INLINE void group_powers(Bases bases, Vec steps, double* powers,
       if constexpr (kWithPowers) store(powers + (j + m) * kPanel, e[m].value);
     }
   }
-  if constexpr (kModes > 1) group_powers<kModes - 1, kWithPowers>(bases, steps, powers, progress, j);
+  if constexpr (kModes > 1)
+    group_powers<kModes - 1, kWithPowers>(bases, steps, powers, progress, j);
 }
 
 void panel_powers(Bases bases, const double* steps, const double* odd, double* powers,

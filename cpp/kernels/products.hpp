@@ -12,7 +12,8 @@ struct Tile {
   Vec sums[kRows][kVectors];
 
   RIDGELEAP_INLINE Tile(const double* left, Index left_row, Index left_step, const double* right,
-                        Index right_step, Index depth, const std::byte* ahead = nullptr, Index ahead_step = 0) {
+                        Index right_step, Index depth, const std::byte* ahead = nullptr,
+                        Index ahead_step = 0) {
     each([](Index, Index, Vec& value) { value = Vec{}; });
     for (Index k = 0; k < depth; ++k, left += left_step, right += right_step) {
       if (ahead != nullptr) RIDGELEAP_PREFETCH(ahead + k * ahead_step);
@@ -77,7 +78,8 @@ class CrossProducts {
  public:
   CrossProducts(Block left, Block right, Block sums, Upcoming upcoming)
       : left_(left), right_(right), sums_(sums), upcoming_(upcoming) {
-    const Index tiles = sums.rows * right.cols / (kCrossRows * 3 * kLanes) / (is_symmetric() ? 2 : 1);
+    const Index tiles =
+        sums.rows * right.cols / (kCrossRows * 3 * kLanes) / (is_symmetric() ? 2 : 1);
     fetch_step_ = upcoming.bytes / (tiles * left.rows + 1) + 1;
     if (fetch_step_ > 64) fetch_step_ = 64;
   }
@@ -85,7 +87,8 @@ class CrossProducts {
   void add() {
     constexpr Index kBand = 240;
     for (Index top = 0; top < sums_.rows; top += kBand) {
-      add_strips<3>(top, top + kBand < sums_.rows ? top + kBand : sums_.rows, is_symmetric() ? top : 0);
+      add_strips<3>(top, top + kBand < sums_.rows ? top + kBand : sums_.rows,
+                    is_symmetric() ? top : 0);
     }
   }
 
@@ -105,7 +108,8 @@ class CrossProducts {
   template <Index kVectors>
   void add_tile(Index row, Index column) {
     if constexpr (kVectors > 1) {
-      if (is_symmetric() && row >= column + kLanes) return add_tile<kVectors - 1>(row, column + kLanes);
+      if (is_symmetric() && row >= column + kLanes)
+        return add_tile<kVectors - 1>(row, column + kLanes);
     }
     double* corner = sums_.data + row * sums_.stride + column;
     const Index stride = sums_.stride;
@@ -115,7 +119,8 @@ class CrossProducts {
     const Index fetched = fetch_step_ * left_.rows;
     const bool fetching = fetched <= upcoming_.bytes;
     Tile<kCrossRows, kVectors> tile(left_.data + row, 1, left_.stride, right_.data + column,
-                                    right_.stride, left_.rows, fetching ? upcoming_.data : nullptr, fetch_step_);
+                                    right_.stride, left_.rows, fetching ? upcoming_.data : nullptr,
+                                    fetch_step_);
     tile.each([&](Index i, Index v, Vec& value) {
       double* to = corner + i * stride + v * kLanes;
       store(to, load(to) + value);

@@ -1,4 +1,5 @@
-// Householder QR for matrices that fit in the cache, where LAPACK's overheads outweigh its blocking.
+// Householder QR for matrices that fit in the cache, where LAPACK's overheads outweigh its
+// blocking.
 #pragma once
 
 #include "kernels/simd.hpp"
@@ -22,7 +23,8 @@ void reflect(Block block, Index top, Index column, const double* v, double facto
       double* row = block.data + i * block.stride + column;
       const Vec entry = splat(v[i]);
       RIDGELEAP_UNROLL
-      for (Index k = 0; k < kVectors; ++k) store(row + k * kLanes, load(row + k * kLanes) - entry * along[k]);
+      for (Index k = 0; k < kVectors; ++k)
+        store(row + k * kLanes, load(row + k * kLanes) - entry * along[k]);
     }
   }
   if constexpr (kVectors > 1) {
@@ -40,7 +42,8 @@ void triangularise(Block block, Index count, double* work) {
       for (Index k = 0; k < 4; ++k) squares[k] += work[i + k] * work[i + k];
     }
     for (; i < block.rows; ++i) squares[0] += work[i] * work[i];
-    const double length = copysign(sqrt(squares[0] + squares[1] + squares[2] + squares[3]), work[j]);
+    const double length =
+        copysign(sqrt(squares[0] + squares[1] + squares[2] + squares[3]), work[j]);
     if (fabs(length) < 1e-150) continue;
     work[j] += length;
     reflect(block, j, j / kLanes * kLanes, work, 1 / (length * work[j]));

@@ -17,7 +17,8 @@ struct Abreast {
   RIDGELEAP_INLINE static Abreast at(const double* from) {
     Abreast value;
     RIDGELEAP_UNROLL
-    for (Index p = 0; p < kPieces; ++p) memcpy(&value.pieces[p], from + p * kPieceLanes, sizeof(Piece));
+    for (Index p = 0; p < kPieces; ++p)
+      memcpy(&value.pieces[p], from + p * kPieceLanes, sizeof(Piece));
     return value;
   }
   RIDGELEAP_INLINE void put(double* to) const {
@@ -66,12 +67,16 @@ void scatter_abreast(SparseOperand rows, const double* samples, double* features
 }
 
 void gather_rows(SparseOperand rows, Index abreast, const double* features, double* samples) {
-  const auto gather = abreast == 2 ? gather_abreast<2> : abreast == 4 ? gather_abreast<4> : gather_abreast<8>;
+  const auto gather = abreast == 2   ? gather_abreast<2>
+                      : abreast == 4 ? gather_abreast<4>
+                                     : gather_abreast<8>;
   gather(rows, features, samples);
 }
 
 void scatter_rows(SparseOperand rows, Index abreast, const double* samples, double* features) {
-  const auto scatter = abreast == 2 ? scatter_abreast<2> : abreast == 4 ? scatter_abreast<4> : scatter_abreast<8>;
+  const auto scatter = abreast == 2   ? scatter_abreast<2>
+                       : abreast == 4 ? scatter_abreast<4>
+                                      : scatter_abreast<8>;
   scatter(rows, samples, features);
 }
 

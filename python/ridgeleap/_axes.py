@@ -42,7 +42,11 @@ def read_values(value: Any, name: str) -> Floats:
     for at in (values.argmin(), values.argmax()) if values.size else ():  # these find NaN too
         if not least <= values.item(at) <= greatest:
             raise ValueError(f"{name} has the value {values.item(at)}; give {wanted}")
-    if name == "steps" and values.dtype.kind == "f" and (broken := values != np.floor(values)).any():
+    if (
+        name == "steps"
+        and values.dtype.kind == "f"
+        and (broken := values != np.floor(values)).any()
+    ):
         raise ValueError(f"{name} has the value {values[broken][0]}; give {wanted}")
     return values.astype(np.float64)
 

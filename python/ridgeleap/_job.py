@@ -29,7 +29,10 @@ class Job(NamedTuple):
 
     def reach(self) -> Reach:
         l2, steps = self.axes.l2, self.axes.steps
-        return Reach(0.0 if l2 is None else l2[l2.argmin()], math.inf if steps is None else steps[steps.argmax()])
+        return Reach(
+            0.0 if l2 is None else l2[l2.argmin()],
+            math.inf if steps is None else steps[steps.argmax()],
+        )
 
     def run(self, make_scorer: Callable[[Any], Scorer]) -> SearchResult:
         """`make_scorer` takes the progress bar, or None."""

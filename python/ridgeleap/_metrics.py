@@ -63,7 +63,9 @@ class Metric(NamedTuple):
 
 _RMSE = Metric("rmse", is_squared=True, is_linear=False)
 _R2 = Metric("r2", greater_is_better=True, is_squared=True, is_linear=False)
-_NAMED = {metric.name: metric for metric in (Metric("mse", is_squared=True), _RMSE, _R2, Metric("mae"))}
+_NAMED = {
+    metric.name: metric for metric in (Metric("mse", is_squared=True), _RMSE, _R2, Metric("mae"))
+}
 
 
 def _frozen(values: Floats) -> Floats:

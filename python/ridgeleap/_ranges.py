@@ -62,7 +62,7 @@ def grid_for(
 
 
 def evaluate(scorer: Scorer, grid: Grid) -> Explored:
-    if not np.count_nonzero(grid.rates.T < grid.limits):
+    if not np.count_nonzero(grid.limits > grid.rates.T):
         at = grid.limits.argmax()
         raise ValueError(
             f"every learning_rate is unstable, the smallest being {grid.rates.min():g}; the largest "
