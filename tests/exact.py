@@ -9,7 +9,7 @@ import math
 import mpmath
 import numpy as np
 
-DIGITS = 180
+DIGITS = 300
 mpmath.mp.dps = DIGITS
 decimal.DefaultContext.prec = decimal.getcontext().prec = DIGITS
 
@@ -79,7 +79,7 @@ class ExactLoop:
             theta = self.start
             if count == math.inf:
                 # A ridge far below every true eigenvalue keeps the null space at the start.
-                faint = self.convert(1e-90) * (np.trace(M) + self.convert(1e-90)) * self.identity
+                faint = self.convert(1e-160) * (np.trace(M) + 1) * self.identity
                 theta = theta + _solve(M + faint, self.pull - M @ theta)
             for bit in range(int(count).bit_length() if count < math.inf else 0):
                 if bit == len(doublings):

@@ -5,6 +5,7 @@
 Errors are reported as a multiple of what the accuracy contract allows, so 1 is the limit.
 """
 
+import itertools
 import sys
 from collections import defaultdict
 from contextlib import nullcontext
@@ -165,48 +166,44 @@ def _truth(case, rate):
     return np.array(scores), np.array(thetas[0]).astype(float)
 
 
-def _rounded_again(values, salt):
-    """Moves each value by an ulp or none. Equal values move alike, so that dependencies stay."""
+def _rounded_again(values, salt, alike):
+    """Moves each value by an ulp or none. If equal values move alike, dependencies stay."""
     mantissas, exponents = np.frexp(values)
-    moves = (np.abs(mantissas) * 2.0**53).astype(np.int64) // (7 + 4 * salt) % 3 - 1
-    return np.ldexp(mantissas * (1 + moves * (np.abs(mantissas) != 0.5) * 2.0**-52), exponents)
+    moves = np.random.default_rng(salt).integers(-1, 2, values.shape)
+    if alike:
+        moves = (np.abs(mantissas) * 2.0**53).astype(np.int64) // (7 + 4 * salt) % 3 - 1
+        moves *= np.abs(mantissas) != 0.5
+    return np.ldexp(mantissas * (1 + moves * 2.0**-52), exponents)
 
 
 def excess(case):
-    """The worst error of the scores and of the weights, and whether input rounding was allowed."""
+    """The worst error of scores and weights, and whether input rounding had to be allowed for."""
     rate, scores, thetas = _answers(case)
     true_scores, true_thetas = _truth(case, rate)
     tau = relative_tolerance(case.steps, case.share)
-    allowed = [
-        np.array(
-            [
-                score_tolerance(own, tau, *_part(case, test)[1:])
-                for own, (_, test) in zip(true_scores, case.splits, strict=True)
-            ]
-        ),
-        tau[:, None] * np.linalg.norm(true_thetas, axis=1),
-    ]
+    tests = [_part(case, test)[1:] for _, test in case.splits]
+    promised = _joined(
+        [score_tolerance(own, tau, *test) for own, test in zip(true_scores, tests, strict=True)],
+        tau[:, None] * np.linalg.norm(true_thetas, axis=1) + 1e-300,
+    )
 
     def errors(scores, thetas):
-        return np.abs(scores - true_scores), 0 if thetas is None else np.linalg.norm(
-            thetas - true_thetas, axis=1
-        )
+        moved = np.zeros_like(true_thetas) if thetas is None else thetas - true_thetas
+        return _joined(np.abs(scores - true_scores), np.linalg.norm(moved, axis=1))
 
-    def ratios():
-        return [
-            np.max(error / (bound + 1e-300)) for error, bound in zip(found, allowed, strict=True)
-        ]
+    found, allowed = errors(scores[:, 0, 0], thetas), promised
+    if np.all(found <= promised):
+        return np.max(found / promised), False
+    for salt, alike in itertools.product(range(4), [True, False]):
+        X, Y = (_rounded_again(values, salt, alike) for values in (case.X, case.Y))
+        moves = ROUNDINGS * errors(*_truth(replace(case, X=X, Y=Y), rate))
+        # Breaking a dependency can move the answer without bound, so five digits must remain.
+        allowed = np.maximum(allowed, moves if alike else np.minimum(moves, 1e4 * promised))
+    return np.max(found / allowed), True
 
-    found = errors(scores[:, 0, 0], thetas)
-    if max(ratios()) <= 1:
-        return *ratios(), False
-    for salt in range(4):
-        moved = replace(case, X=_rounded_again(case.X, salt), Y=_rounded_again(case.Y, salt))
-        allowed = [
-            np.maximum(bound, ROUNDINGS * move)
-            for bound, move in zip(allowed, errors(*_truth(moved, rate)), strict=True)
-        ]
-    return *ratios(), True
+
+def _joined(*arrays):
+    return np.concatenate([np.ravel(array) for array in arrays])
 
 
 def main(first, count):
@@ -214,19 +211,14 @@ def main(first, count):
     for seed in range(first, first + count):
         case = draw(seed)
         try:
-            *ratios, sensitive = excess(case)
+            ratio, sensitive = excess(case)
         except _core.OutOfReach:
             outcomes[case.route].append("refused")
             continue
-        passed = all(ratio <= 1 for ratio in ratios)
-        outcomes[case.route].append(
-            "failed" if not passed else "sensitive" if sensitive else "exact"
-        )
+        passed = ratio <= 1
+        outcomes[case.route].append("failed" if not passed else "sensitive" if sensitive else "exact")
         if not passed:
-            print(
-                f"seed {seed} ({case.route}): scores {ratios[0]:.2g}, weights {ratios[1]:.2g}",
-                flush=True,
-            )
+            print(f"seed {seed} ({case.route}): {ratio:.2g} times the allowed error", flush=True)
     for route, found in outcomes.items():
         print(
             f"{route:8}",

@@ -36,7 +36,8 @@ Diagonal from_svd(const Svd& svd, const Moments& moments, Span mean) {
 class NullMean {
  public:
   NullMean(Diagonal& diagonal, Index nulls)
-      : part_(diagonal.seeds.row(0).first(nulls)),
+      : diagonal_(&diagonal),
+        part_(diagonal.seeds.row(0).first(nulls)),
         length_(norm(part_)),
         direction_(product(as_row(part_), diagonal.eigen.vectors.rows_in({0, nulls}))) {
     if (length_ > 0) scale(direction_.row(0), 1 / length_);
@@ -62,11 +63,40 @@ class NullMean {
     const double beside = intercept == Intercept::kNone && length_ > error ? 0 : 1;
     return part_.empty() || error <= 1e-10 * std::max(length_, beside);
   }
-  void drop_if_within(double error) {
-    if (length_ <= error) std::ranges::fill(part_, 0);
+  // Clears the part if the mean's own rounding, or an `error` in the null space, accounts for it.
+  void clear_if_within(double rounding, double error) {
+    if (length_ <= rounding || (length_ <= rounding + error && turn_null_space())) {
+      std::ranges::fill(part_, 0);
+    }
   }
 
  private:
+  // Turns the null space square to the mean, which keeps the mean whole, the way that disturbs the
+  // factor least. It refuses where the mean lies more in the null space than along that way.
+  bool turn_null_space() {
+    const auto mean = diagonal_->seeds.row(0);
+    Vector way(mean.size());
+    for (std::size_t j = part_.size(); j < way.size(); ++j) {
+      way[j] = mean[j] / diagonal_->eigen.values[j] / per_variance_;
+    }
+    const double along_way = dot(way, mean);
+    if (!(length_ < along_way)) return false;
+    const double both = std::hypot(length_, along_way);
+    const double sine = length_ / both;
+    const double versine = square(sine) / (1 + along_way / both);
+
+    Matrix& vectors = diagonal_->eigen.vectors;
+    const Matrix other = product(as_row(way), vectors);
+    for (Index j = 0; j < vectors.rows(); ++j) {
+      const double null = j < std::ssize(part_) ? part_[j] / length_ : 0;
+      add_scaled(vectors.row(j), sine * way[j] - versine * null, direction_.row(0));
+      add_scaled(vectors.row(j), -sine * null - versine * way[j], other.row(0));
+    }
+    add_scaled(mean, both * versine, way);
+    return true;
+  }
+
+  Diagonal* diagonal_;
   std::span<double> part_;
   double length_;
   Matrix direction_;
@@ -90,7 +120,7 @@ Diagonal diagonalise(const Moments& moments, Reduced reduced, Span mean, Span no
   constexpr double kSafety = 8 * kEpsilon;
   const auto settles = [&](NullMean part, double error) {
     if (!part.is_clear(error, intercept)) return false;
-    part.drop_if_within(error + part.along(noise));
+    part.clear_if_within(part.along(noise), error);
     return true;
   };
 
@@ -109,7 +139,7 @@ Diagonal diagonalise(const Moments& moments, Reduced reduced, Span mean, Span no
   Vector errors(width);
   for (Index j = 0; j < width; ++j)
     errors[j] = noise[j] - kEpsilon * std::abs(moments.centre.mean(j));
-  part.drop_if_within(part.from_factor(part.along(errors)) + 4 * part.along(noise));
+  part.clear_if_within(4 * part.along(noise), part.from_factor(part.along(errors)));
   return result;
 }
 

@@ -27,18 +27,10 @@ Vector responses(Vector eigenvalues, const Setting& setting) {
 }
 
 double least_non_null(const Ritz& ritz) {
-  for (Index j = 0; j < ritz.size(); ++j) {
-    if (!is_null(ritz, j)) return std::max(ritz.eigen.values[j], 0.0);
-  }
-  return 0;
+  return ritz.nulls < ritz.size() ? std::max(ritz.eigen.values[ritz.nulls], 0.0) : 0;
 }
 
 }  // namespace
-
-bool is_null(const Ritz& ritz, Index j) {
-  return ritz.eigen.values[j] <= 64 * kEpsilon * ritz.largest() &&
-         ritz.residual(j) <= 1e-12 * ritz.largest();
-}
 
 // Along an eigenvector with eigenvalue s the error is Σ residual_j·seed_j·f[s, θ_j], a divided
 // difference. It is largest just outside the ends of the spectrum, so it is probed there.
@@ -47,7 +39,7 @@ bool has_converged(const Ritz& ritz, Side side, const Setting& setting) {
   const Index size = ritz.size();
   Vector points(size + 2);
   for (Index j = 0; j < size; ++j)
-    points[j] = is_null(ritz, j) ? 0 : std::max(ritz.eigen.values[j], 0.0);
+    points[j] = j < ritz.nulls ? 0 : std::max(ritz.eigen.values[j], 0.0);
   const double margin = setting.l2 + setting.blur();
   points[size] = margin > 0 ? -margin / 16 : least_non_null(ritz) / 2;
   points[size + 1] =

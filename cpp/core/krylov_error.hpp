@@ -10,9 +10,6 @@ namespace ridgeleap {
 // Lanczos runs on XᵀX or on XXᵀ, whichever has the shorter vectors.
 enum class Side : std::uint8_t { kFeatures, kSamples };
 
-// Whether Ritz pair j has converged to the operator's null space.
-bool is_null(const Ritz& ritz, Index j);
-
 // Whether the estimated error of f(operator)·seed is small enough for every seed, where f is the
 // loop's response under `setting`.
 bool has_converged(const Ritz& ritz, Side side, const Setting& setting);

@@ -29,10 +29,6 @@ class Weighted {
   Matrix transposed_times(ConstView samples) const {
     return centred_.transposed_times(weigh(Matrix(samples)));
   }
-  Matrix gram_times(ConstView vectors) const {
-    return side() == Side::kFeatures ? transposed_times(times(vectors))
-                                     : times(transposed_times(vectors));
-  }
 
  private:
   CentredRows centred_;
@@ -45,11 +41,13 @@ struct Space {
   std::shared_ptr<Lanczos> lanczos;
 
   Space(const std::shared_ptr<const Weighted>& a, Matrix feature_seeds, ConstView sample_seeds)
-      : features(std::move(feature_seeds)),
-        lanczos(std::make_shared<Lanczos>([a](ConstView vectors) { return a->gram_times(vectors); },
-                                          a->side() == Side::kFeatures
-                                              ? stacked(features, a->transposed_times(sample_seeds))
-                                              : stacked(a->times(features), sample_seeds))) {}
+      : features(std::move(feature_seeds)) {
+    const Lanczos::Operator down = [a](ConstView vectors) { return a->times(vectors); };
+    const Lanczos::Operator up = [a](ConstView vectors) { return a->transposed_times(vectors); };
+    lanczos = a->side() == Side::kFeatures
+                  ? std::make_shared<Lanczos>(down, up, stacked(features, up(sample_seeds)))
+                  : std::make_shared<Lanczos>(up, down, stacked(down(features), sample_seeds));
+  }
 };
 
 struct KrylovSubspace : Subspace {
@@ -65,10 +63,8 @@ struct InFeatures {
 
   InFeatures(const Ritz& ritz, Side side, Index feature_seeds)
       : variances(ritz.size()), seeds(ritz.seeds), scales(ritz.size()) {
-    // Null vectors come first, unless an unconverged one is smaller still; then none counts.
-    bool null = true;
     for (Index j = 0; j < ritz.size(); ++j) {
-      null = null && is_null(ritz, j);
+      const bool null = j < ritz.nulls;
       variances[j] = null ? 0 : std::max(ritz.eigen.values[j], kEpsilon * ritz.largest());
       scales[j] = variances[j] > 0 ? 1 / std::sqrt(variances[j]) : 0;
       for (Index i = 0; i < seeds.rows(); ++i) {

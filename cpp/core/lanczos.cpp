@@ -94,7 +94,7 @@ double Ritz::residual(Index j) const {
   return std::sqrt(total);
 }
 
-Lanczos::Lanczos(Operator apply, ConstView seeds) : apply_(std::move(apply)), basis_(seeds.cols) {
+Lanczos::Lanczos(Operator first, Operator second, ConstView seeds) : first_(std::move(first)), second_(std::move(second)), basis_(seeds.cols) {
   require_room(seeds.rows, seeds.cols);
   Vector sizes(seeds.rows);
   for (Index i = 0; i < seeds.rows; ++i) sizes[i] = norm(seeds.row(i));
@@ -137,7 +137,7 @@ Matrix Lanczos::absorb(Matrix vectors, Span sizes) {
 
 void Lanczos::step() {
   const Range block{size_, basis_.size()};
-  Matrix images = apply_(basis_.copy_of(block));
+  Matrix images = second_(first_(basis_.copy_of(block)));
   for (Index i = 0; i < block.size(); ++i)
     operator_norm_ = std::max(operator_norm_, norm(images.row(i)));
   images_.reserve(images_.size() + 1);
@@ -156,7 +156,16 @@ Ritz Lanczos::ritz() const {
   Eigen eigen = symmetric_eigen(Matrix(projected.cols_in({0, size_})));
   Matrix seeds = inner_products(seeds_, eigen.vectors.cols_in({0, seeds_.cols()}));
   Matrix residuals = transposed(product(eigen.vectors, projected.cols_in({size_, basis_.size()})));
-  return {std::move(eigen), std::move(seeds), std::move(residuals), basis_};
+  Ritz result{std::move(eigen), std::move(seeds), std::move(residuals), basis_};
+  while (result.nulls < size_ && is_null(result, result.nulls)) ++result.nulls;
+  return result;
+}
+
+// A Ritz value cannot tell a null vector from a faint one, but the operator's factor can.
+bool Lanczos::is_null(const Ritz& ritz, Index j) const {
+  if (ritz.eigen.values[j] > 64 * kEpsilon * ritz.largest()) return false;
+  const Matrix image = first_(basis_.combine(ritz.eigen.vectors.rows_in({j, j + 1})));
+  return norm(image.row(0)) <= 1e-11 * std::sqrt(ritz.largest());
 }
 
 std::shared_ptr<const Ritz> Lanczos::at_stage(Index stage) {

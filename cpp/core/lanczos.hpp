@@ -36,6 +36,7 @@ struct Ritz {
   Matrix seeds;      // their coordinates in the Ritz vectors
   Matrix residuals;  // column j holds the part of operator·(Ritz vector j) outside the space
   VectorStore basis;
+  Index nulls = 0;  // leading pairs that lie in the operator's null space
 
   Index size() const { return std::ssize(eigen.values); }
   double largest() const { return size() > 0 ? eigen.values.back() : 0; }
@@ -50,7 +51,8 @@ class Lanczos {
  public:
   using Operator = std::function<Matrix(ConstView)>;
 
-  Lanczos(Operator apply, ConstView seeds);
+  // The operator is second·first, where each is the other's transpose.
+  Lanczos(Operator first, Operator second, ConstView seeds);
 
   // The space at one of a fixed series of growing sizes, so that answers do not depend on what
   // was asked before. Throws OutOfReach past the limits on size.
@@ -60,8 +62,9 @@ class Lanczos {
   Matrix absorb(Matrix vectors, Span sizes);
   void step();
   Ritz ritz() const;
+  bool is_null(const Ritz& ritz, Index j) const;
 
-  Operator apply_;
+  Operator first_, second_;
   VectorStore basis_;
   Matrix seeds_;
   std::vector<Matrix> images_;  // coordinates of operator·(basis vectors), a matrix per step

@@ -1,5 +1,6 @@
 #include "core/leave_one_out.hpp"
 
+#include "core/householder.hpp"
 #include "core/modes.hpp"
 #include "core/parallel.hpp"
 #include "kernels/dispatch.hpp"
@@ -9,8 +10,8 @@ namespace ridgeleap {
 namespace {
 
 constexpr Index kBlockRows = 64;
+constexpr double kTolerableSkew = 3e-12;
 constexpr double kHighLeverage = 0.9;    // beyond it, 1 − leverage is not taken by subtraction
-constexpr double kInterpolated = 1e-22;  // a smaller 1 − leverage is rounding
 
 Model without_means(Model model) {
   model.intercept = Intercept::kNone;
@@ -41,8 +42,37 @@ Matrix project_out(ConstView u, View vectors) {
   return total;
 }
 
+// An estimate of ‖uᵀu − I‖.
+double skew_of(ConstView u) {
+  Matrix probe = Matrix::unset(1, u.cols);
+  for (Index j = 0; j < u.cols; ++j) probe(0, j) = 1 + static_cast<double>(j * 37 % 61) / 61;
+  const double flops = 40.0 * static_cast<double>(u.rows * u.cols);
+  Matrix image = parallel_sum({0, u.rows}, piece_count(flops, 32), flops, [&](Range piece) {
+    Matrix sums(1, u.cols);
+    for_each_block(piece, 2 * kBlockRows, [&](Range rows) {
+      multiply(inner_products(probe, u.rows_in(rows)), u.rows_in(rows), Form::kPlain, sums, 1, 1);
+    });
+    return sums;
+  });
+  add_scaled(image.row(0), -1, probe.row(0));
+  return norm(image.row(0)) / 2;
+}
+
+// From the last column back, so that the faint directions' errors stay out of the strong ones.
+void orthonormalise(Matrix& u) {
+  const Index last = u.cols() - 1;
+  for (Index i = 0; i < u.rows(); ++i) std::ranges::reverse(u.row(i));
+  const Reflectors q = Reflectors::qr(transposed(u));
+  const Matrix basis = q.basis(q.size());
+  for (Index i = 0; i < u.rows(); ++i) {
+    for (Index j = 0; j <= last; ++j) {
+      u(i, last - j) = j < q.size() ? std::copysign(1.0, q.r(j, j)) * basis(j, i) : 0;
+    }
+  }
+}
+
 // 1 − leverage for each row of `u`. Where that is small, `residuals` is recomputed to match.
-Vector remainders_of(ConstView u, View residuals) {
+Vector remainders_of(ConstView u, double skew, View residuals) {
   Vector remainders(u.rows);
   if (u.cols >= u.rows) {
     for (Index i = 0; i < u.rows; ++i) std::ranges::fill(residuals.row(i), 0);
@@ -62,7 +92,7 @@ Vector remainders_of(ConstView u, View residuals) {
     for (Index h = 0; h < some.size(); ++h) {
       const Index i = high[some.begin + h];
       const double remainder = dot(outside.row(h), outside.row(h));
-      remainders[i] = remainder > kInterpolated ? remainder : 0;
+      remainders[i] = remainder > square(16 * skew + 1e-13) ? remainder : 0;
       std::ranges::copy(exact.row(h), residuals.row(i).begin());
     }
   });
@@ -127,10 +157,12 @@ LeaveOneOut::Frame LeaveOneOut::frame(bool penalised) const {
     }
   });
 
+  const double skew = skew_of(frame.u);
+  if (skew > kTolerableSkew) orthonormalise(frame.u);
   Matrix targets = transposed(frame.residuals);
   frame.targets = project_out(frame.u, targets);
   frame.residuals = transposed(targets);
-  frame.remainders = remainders_of(frame.u, frame.residuals);
+  frame.remainders = remainders_of(frame.u, skew, frame.residuals);
   return frame;
 }
 

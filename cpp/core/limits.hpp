@@ -10,7 +10,7 @@ namespace ridgeleap {
 
 // Cross-products are trusted while their rounding is magnified by no more than this, which leaves
 // a factor of ten below the promised 1e-9.
-inline constexpr double kTrustedCondition = 4e5;
+inline constexpr double kTrustedCondition = 1e5;
 
 // Squares, and products of squares with ratios of them, must stay within float64.
 inline constexpr double kLargestValue = 1e100;

@@ -173,6 +173,11 @@ void RowSpace::factor_rows(const Rows& rows, const Spread& spread) {
     for (Index i = 0; i < rows.count(); ++i) coordinates_(samples[i], j) = q.r(j, i);
   }
   origin_ = to_vector(include(as_row(centre_.means(features))).row(0));
+  // The mean's part outside the rows' span may be no more than the rounding of that span.
+  for (Index f = 0; size() > rank && f < rows.width; ++f) {
+    const double size = std::abs(centre_.mean(f)) + 16 * std::sqrt(spread.variances[f]);
+    noise_[rank] = std::hypot(noise_[rank], kEpsilon * size * vectors_(rank, f));
+  }
   if (size() == 0) include(Matrix::identity(1, rows.width));
 }
 

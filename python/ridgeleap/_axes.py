@@ -84,7 +84,8 @@ def read_settings(l2: Any, learning_rate: Any, steps: Any) -> tuple[Floats, tupl
         ) from None
     if math.prod(shape) > LONGEST_AXIS:
         raise ValueError(
-            f"l2, learning_rate and steps broadcast to {shape}, over the limit of {LONGEST_AXIS:,} settings; ask for fewer at a time"
+            f"l2, learning_rate and steps broadcast to {shape}, over the limit of {LONGEST_AXIS:,} "
+            "settings; ask for fewer at a time"
         )
     table = np.empty((*shape, 3))
     for j, column in enumerate(columns):

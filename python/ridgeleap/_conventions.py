@@ -32,7 +32,8 @@ def to_torch(result: "SearchResult", model: Any) -> dict[str, Any]:
     shape, has_bias = (outputs, context.layout.n_features), context.intercept != "none"
     if tuple(model.weight.shape) != shape or (model.bias is not None) != has_bias:
         raise ValueError(
-            f"model does not match the search; give nn.Linear({shape[1]}, {shape[0]}, bias={has_bias})"
+            f"model does not match the search; give nn.Linear({shape[1]}, {shape[0]}, "
+            f"bias={has_bias})"
         )
     decays = [(model.weight, decay), (model.bias, bias_decay)][: 1 + has_bias]
     for parameter, _ in decays if context.from_zero else []:
@@ -64,7 +65,8 @@ def to_sklearn(result: "SearchResult") -> dict[str, Any]:
         )
     if np.any(context.distance_left > _CONVERGED):
         raise ValueError(
-            f"the best setting stops after {np.min(best.steps)} steps, before it has converged, and "
+            f"the best setting stops after {np.min(best.steps)} steps, before it has converged, "
+            "and "
             "Ridge cannot stop early; search with steps=np.inf, or use ridgeleap.sklearn.GDRidge"
         )
     return {"alpha": best.l2 * context.total_weight, "fit_intercept": context.intercept == "free"}

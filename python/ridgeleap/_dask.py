@@ -106,7 +106,8 @@ class DaskRows:
             lengths = np.shape(value)[:1]
         if sum(lengths) != self._bounds[-1]:
             raise ValueError(
-                f"{self._prefix}{name} has {sum(lengths)} rows but {self._prefix}X has {self._bounds[-1]}; give one entry per row"
+                f"{self._prefix}{name} has {sum(lengths)} rows but {self._prefix}X has "
+                f"{self._bounds[-1]}; give one entry per row"
             )
         if not is_dask(value):
             return [values[begin:end] for begin, end in spans]

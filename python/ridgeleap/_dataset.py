@@ -22,18 +22,23 @@ class Layout(NamedTuple):
     def n_targets(self) -> int:
         return self.target_shape[0] if self.target_shape else 1
 
+    def summary(self) -> str:
+        return f"features={self.n_features}, targets={self.n_targets}"
+
     def require_features(self, count: int, names: Names, name: str) -> None:
         require_same_names(names, self.feature_names, name)
         if count != self.n_features:
             raise ValueError(
-                f"{name} has {count} columns where {self.n_features} are expected; give the same features"
+                f"{name} has {count} columns where {self.n_features} are expected; give the same "
+                "features"
             )
 
     def require_like(self, other: "Layout", prefix: str) -> None:
         self.require_features(other.n_features, other.feature_names, f"{prefix}X")
         if other.n_targets != self.n_targets:
             raise ValueError(
-                f"{prefix}y has {other.n_targets} columns where {self.n_targets} are expected; give the same targets"
+                f"{prefix}y has {other.n_targets} columns where {self.n_targets} are expected; "
+                "give the same targets"
             )
         if self.n_targets > 1:
             require_same_names(other.target_names, self.target_names, f"{prefix}y")
@@ -95,7 +100,8 @@ class Dataset:
     def require_weight(self) -> None:
         if self.weights is not None and self.weights.max() < _core.SMALLEST_SCALE:
             raise ValueError(
-                f"{self.prefix}sample_weight is all zero, or too near it; give some row a positive weight"
+                f"{self.prefix}sample_weight is all zero, or too near it; give some row a positive "
+                "weight"
             )
 
 
@@ -145,7 +151,8 @@ def _per_row(value: Data, name: str, features: Table, prefix: str) -> tuple[Floa
     count = features.values.shape[0]
     if values.shape[:1] != (count,):
         raise ValueError(
-            f"{name} has shape {values.shape} but {prefix}X has {count} rows; give one entry per row"
+            f"{name} has shape {values.shape} but {prefix}X has {count} rows; give one entry per "
+            "row"
         )
     require_aligned(labels, features.labels, name, f"{prefix}X")
     return floats(values if isinstance(values, np.ndarray) else values.toarray(), name), names
@@ -161,7 +168,8 @@ def _weights(sample_weight: Data, features: Table, prefix: str, first_row: int) 
     if weights.min() < 0:
         row = int(np.argmax(weights < 0))
         raise ValueError(
-            f"{name} is negative at row {first_row + row}: {weights[row]:g}; give weights of zero or more"
+            f"{name} is negative at row {first_row + row}: {weights[row]:g}; give weights of zero "
+            "or more"
         )
     return weights
 

@@ -59,7 +59,8 @@ def scored_splits(weights: list[tuple[float, float]]) -> list[int]:
     for number in scored:
         if weights[number][0] == 0:
             raise ValueError(
-                f"sample_weight is zero on every training row of cv's split {number}; give more rows a weight"
+                f"sample_weight is zero on every training row of cv's split {number}; give more "
+                "rows a weight"
             )
     return scored
 

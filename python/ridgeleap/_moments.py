@@ -47,7 +47,7 @@ class Moments:
         return self if isinstance(zero, int) and zero == 0 else NotImplemented
 
     def __repr__(self) -> str:
-        return f"Moments(rows={self.core.count}, features={self.layout.n_features}, targets={self.layout.n_targets})"
+        return f"Moments(rows={self.core.count}, {self.layout.summary()})"
 
     def __getstate__(self) -> dict[str, Any]:
         return stamped(layout=self.layout._asdict(), arrays=self.core.arrays())
@@ -69,7 +69,8 @@ def _wrapped(core: _core.Moments, layout: Layout) -> Moments:
 def moments_of(data: Dataset, rows: Indices | None = None) -> Moments:
     if data.layout.n_features > LARGEST_DENSE_SIDE:
         raise ValueError(
-            f"X has {data.layout.n_features:,} columns, over the limit of {LARGEST_DENSE_SIDE:,} for "
+            f"X has {data.layout.n_features:,} columns, over the limit of {LARGEST_DENSE_SIDE:,} "
+            "for "
             "moments; pass the rows themselves, as an array or a sparse matrix"
         )
     with InCore(data):
@@ -92,7 +93,8 @@ def read_source(X: Data, y: Data, sample_weight: Data, prefix: str = "") -> Data
     if isinstance(X, Moments):
         if y is not None or sample_weight is not None:
             raise ValueError(
-                "X is a Moments, which already holds its targets and weights; leave out y and sample_weight"
+                "X is a Moments, which already holds its targets and weights; leave out y and "
+                "sample_weight"
             )
         return X
     if is_dask(X):

@@ -177,7 +177,8 @@ def plot(result: SearchResult, panel: str | None, ax: Axes | None, target: int) 
     targets = result.scores.shape[3] if result.scores.ndim == 4 else 1
     if target not in range(targets):
         raise ValueError(
-            f"target is {target!r}; give a number below {targets}, as the result has that many sets of scores"
+            f"target is {target!r}; give a number below {targets}, as the result has that many "
+            "sets of scores"
         )
     shown = _Shown(result, target if result.scores.ndim == 4 else None)
     if panel is None and ax is None:

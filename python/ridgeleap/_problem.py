@@ -59,7 +59,8 @@ class Problem:
             raise ValueError(f"l2 has shape {penalty.shape}; spectrum takes one number")
         if self._route.kind == "krylov":
             raise ValueError(
-                "X is too large on both sides for its whole spectrum; 1 / max_learning_rate is the largest eigenvalue"
+                "X is too large on both sides for its whole spectrum; 1 / max_learning_rate is the "
+                "largest eigenvalue"
             )
         with InCore():
             found = self._fit.spectrum(float(penalty))
@@ -117,7 +118,8 @@ class Problem:
         return layout.shaped(coef, intercept, shape)
 
     def _unstable(self, l2: float, rate: float, steps: float, allowed: bool) -> Exception:
-        found = f"learning_rate={rate:g} is unstable at l2={l2:g}, where the limit is {self.max_learning_rate(l2):.6g}"
+        limit = self.max_learning_rate(l2)
+        found = f"learning_rate={rate:g} is unstable at l2={l2:g}, where the limit is {limit:.6g}"
         if allowed:
             return OverflowError(
                 f"{found}, so the loop has no value at steps={steps}; give a finite count"
@@ -169,7 +171,7 @@ class Problem:
             )
 
     def __repr__(self) -> str:
-        return f"Problem(features={self._layout.n_features}, targets={self._layout.n_targets}, intercept={self._route.intercept.name.lower()})"
+        return f"Problem({self._layout.summary()}, intercept={self._route.intercept.name.lower()})"
 
     def __getstate__(self) -> dict[str, Any]:
         source, intercept = self._route.source, self._route.intercept.name.lower()

@@ -65,7 +65,8 @@ def evaluate(scorer: Scorer, grid: Grid) -> Explored:
     if not np.count_nonzero(grid.limits > grid.rates.T):
         at = grid.limits.argmax()
         raise ValueError(
-            f"every learning_rate is unstable, the smallest being {grid.rates.min():g}; the largest "
+            f"every learning_rate is unstable, the smallest being {grid.rates.min():g}; the "
+            "largest "
             f"stable rate is just below {grid.limits[at]:.6g}, at l2={grid.l2[at]:g}. Go below it, "
             "or leave learning_rate out"
         )

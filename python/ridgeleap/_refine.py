@@ -67,12 +67,8 @@ class _Output:
 
     def _curve(self, at: Choice, low: float, high: float) -> tuple[Floats, Floats]:
         """Losses at one l2 and rate, for whole step counts spread from low to high."""
-        steps = np.unique(
-            np.rint(
-                low + (high - low) / (_STEP_SAMPLES - 1) * np.arange(_STEP_SAMPLES - 1)
-            ).tolist()
-            + [high]
-        )
+        inner = low + (high - low) / (_STEP_SAMPLES - 1) * np.arange(_STEP_SAMPLES - 1)
+        steps = np.unique(np.append(np.rint(inner), high))
         return steps, self._evaluate(Grid(at.l2, at.rate[None], at.limit, steps))[0, 0]
 
     def narrow_rate(self) -> None:

@@ -88,7 +88,8 @@ class SearchResult:
             training = self._training = training()
         if training is None:
             raise ValueError(
-                f"train_scores for metric={self.metric!r} need the training rows, which this result "
+                f"train_scores for metric={self.metric!r} need the training rows, which this "
+                "result "
                 "does not have; use ridgeleap.search on rows in memory"
             )
         return training

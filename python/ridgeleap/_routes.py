@@ -104,8 +104,10 @@ class Route:
         size = folds * side * (side + self.source.layout.n_targets)
         if self.kind != "krylov" and size > MOST_FOLD_VALUES:
             raise ValueError(
-                f"cv makes {folds:,} refits whose factors would hold {size:,} values, over the limit "
-                f'of {MOST_FOLD_VALUES:,}; use fewer folds (cv="loo" with steps=np.inf needs no refits)'
+                f"cv makes {folds:,} refits whose factors would hold {size:,} values, over the "
+                "limit "
+                f'of {MOST_FOLD_VALUES:,}; use fewer folds (cv="loo" with steps=np.inf needs no '
+                "refits)"
             )
 
     def held_out(self, source: Dataset | Moments) -> _core.Rows | _core.Moments:

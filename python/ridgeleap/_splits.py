@@ -160,6 +160,7 @@ def _read_rows(rows: Any, subject: str, count: int) -> Indices:
         raise TypeError(f"{subject} are not a flat list of integers, nor a mask of length {count}")
     if array.min() < 0 or array.max() >= count:
         raise ValueError(
-            f"{subject} are out of range, from {array.min()} to {array.max()}; give positions from 0 to {count - 1}"
+            f"{subject} are out of range, from {array.min()} to {array.max()}; give positions from "
+            f"0 to {count - 1}"
         )
     return array.astype(np.intp)

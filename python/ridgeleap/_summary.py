@@ -14,7 +14,8 @@ _TOO_MANY_STEPS = 10**7
 _COSTLY = 0.02
 _MOST_TARGETS_SHOWN = 8
 _REMEDY = (
-    "Features differ widely in scale, lie far from zero or are nearly dependent: standardise X, and "
+    "Features differ widely in scale, lie far from zero or are nearly dependent: standardise X, "
+    "and "
     "start the intercept at mean(y) with initial=(0, y.mean())"
 )
 
@@ -81,7 +82,8 @@ def _stopping(result: "SearchResult") -> Iterator[tuple[str, str]]:
     elif gain < -_COSTLY and context.max_steps < math.inf:
         yield (
             "note",
-            f"max_steps={_count(context.max_steps)} costs {-gain:.1%} against converging ({converged}). {_REMEDY}; or raise max_steps.",
+            f"max_steps={_count(context.max_steps)} costs {-gain:.1%} against converging "
+            f"({converged}). {_REMEDY}; or raise max_steps.",
         )
     else:
         yield "stopping", f"stopping early does not beat converging ({converged}), but saves steps"
@@ -103,7 +105,8 @@ def _edges(result: "SearchResult") -> Iterator[tuple[str, str]]:
             if 0 < end < math.inf and np.any(chosen == end):
                 yield (
                     "note",
-                    f"the best {name} is at the edge of the grid, the {side} given; extend it, or leave {name} out.",
+                    f"the best {name} is at the edge of the grid, the {side} given; extend it, or "
+                    f"leave {name} out.",
                 )
 
 
@@ -122,7 +125,8 @@ def _lines(result: "SearchResult") -> Iterator[tuple[str, str]]:
     if most > _TOO_MANY_STEPS:
         yield (
             "note",
-            f"{most:.2g} steps is more than anyone would run, though coef is exact. {_REMEDY}; or set max_steps.",
+            f"{most:.2g} steps is more than anyone would run, though coef is exact. {_REMEDY}; or "
+            "set max_steps.",
         )
     if context.cut_short:
         positive = result.l2[result.l2 > 0]

@@ -48,7 +48,8 @@ def _from_rows(scorer: Scorer, grid: Grid, data: Dataset) -> Callable[[], Floats
     def compute() -> Floats:
         if _fingerprint(data) != before:
             raise ValueError(
-                "X, y or sample_weight changed after the search, and this metric's train_scores need them; search again"
+                "X, y or sample_weight changed after the search, and this metric's train_scores "
+                "need them; search again"
             )
         route, splits = scorer.route, scorer.folds.splits
 
