@@ -216,7 +216,9 @@ def main(first, count):
             outcomes[case.route].append("refused")
             continue
         passed = ratio <= 1
-        outcomes[case.route].append("failed" if not passed else "sensitive" if sensitive else "exact")
+        outcomes[case.route].append(
+            "failed" if not passed else "sensitive" if sensitive else "exact"
+        )
         if not passed:
             print(f"seed {seed} ({case.route}): {ratio:.2g} times the allowed error", flush=True)
     for route, found in outcomes.items():

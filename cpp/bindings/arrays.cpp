@@ -6,6 +6,12 @@ void require(bool holds, const char* what) {
   if (!holds) throw py::value_error(what);
 }
 
+void require_fitting(const FitOptions& options, Index width) {
+  require(options.origin.size() == options.noise.size() &&
+              (options.origin.empty() || std::ssize(options.origin) == width),
+          "the options are for other features");
+}
+
 ConstView as_view(const Array& array) {
   require(array.ndim() == 2, "expected a matrix");
   return {array.data(), array.shape(0), array.shape(1), array.shape(1)};

@@ -18,6 +18,7 @@ using Array = ArrayOf<double>;
 
 // Raises ValueError for arguments that the Python layer should never pass.
 void require(bool holds, const char* what);
+void require_fitting(const FitOptions& options, Index width);
 
 template <class T>
 std::span<const T> as_span(const ArrayOf<T>& array) {

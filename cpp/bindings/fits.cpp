@@ -19,12 +19,6 @@ FitOptions options_of(Intercept intercept, double smallest_l2, double most_steps
           noise ? to_vector(as_span(*noise)) : Vector()};
 }
 
-void require_fitting(const FitOptions& options, Index width) {
-  require(options.origin.size() == options.noise.size() &&
-              (options.origin.empty() || std::ssize(options.origin) == width),
-          "the options are for other features");
-}
-
 template <class Data>
 std::shared_ptr<const Fit> fit_dense(const Data& data, const FitOptions& options) {
   require_fitting(options, data.width);

@@ -90,14 +90,15 @@ void register_validation(py::module_& module) {
       .def("refit", refit);
 
   py::classh<LeaveOneOut>(module, "LeaveOneOut")
-      .def(py::init([](std::shared_ptr<const Fit> fit, const Rows& rows,
+      .def(py::init([](std::shared_ptr<const Fit> fit, const Rows& rows, const FitOptions& options,
                        const std::optional<Array>& initial) {
              require(rows.width == fit->width() && rows.columns() == fit->centre().columns(),
                      "the rows have other columns");
+             require_fitting(options, rows.width);
              const Start start = to_start(initial, *fit);
-             return released([&] { return LeaveOneOut(fit, rows, start); });
+             return released([&] { return LeaveOneOut(fit, rows, options, start); });
            }),
-           py::arg("fit").none(false), py::arg("rows"), py::arg("start"))
+           py::arg("fit").none(false), py::arg("rows"), py::arg("options"), py::arg("start"))
       .def("residuals", [](LeaveOneOut& refits, const Array& l2) {
         const Span penalties = as_span(l2);
         return to_array(released([&] { return refits.residuals(penalties); }));

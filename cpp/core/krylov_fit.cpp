@@ -1,6 +1,7 @@
 #include "core/krylov_fit.hpp"
 
 #include <random>
+#include <ranges>
 
 #include "core/centred_rows.hpp"
 #include "core/krylov_error.hpp"
@@ -142,7 +143,12 @@ class KrylovFit final : public Fit {
       Tridiagonal covariance{model.variances, Vector(ritz->size() + 1)};
       Vector mean = to_vector(model.seeds.row(0));
       covariance.diagonal.push_back(0);
-      mean.push_back(std::sqrt(std::max(squared_mean_ - dot(mean, mean), 0.0)));
+      double unplaced = squared_mean_;  // rounding in the faint directions must not add to it
+      for (double& part : std::views::reverse(mean)) {
+        part = std::min(std::abs(part), std::sqrt(unplaced));
+        unplaced = std::max(unplaced - square(part), 0.0);
+      }
+      mean.push_back(std::sqrt(unplaced));
       const double largest =
           ridgeleap::largest_eigenvalue(covariance, ritz->largest(), mean, intercept_, l2);
       if (ritz->size() == 0 || has_settled(*ritz, model, largest - l2)) return largest;
@@ -155,11 +161,23 @@ class KrylovFit final : public Fit {
     const auto* known = static_cast<const KrylovSubspace*>(previous.get());
     auto result = std::make_shared<KrylovSubspace>();
     result->space = known != nullptr ? known->space : space_from(start);
-    result->stage =
-        sufficient_stage(*result->space->lanczos, demand, known != nullptr ? known->stage : 0);
-    if (known != nullptr && known->stage == result->stage) return previous;
-    build(*result, start);
-    return result;
+    result->stage = known != nullptr ? known->stage : 0;
+    for (int setbacks = 0; setbacks <= 5; ++result->stage) {
+      const auto ritz = result->space->lanczos->at_stage(result->stage);
+      const auto all = [&](auto holds) { return std::ranges::all_of(demand.hardest, holds); };
+      if (!all([&](const Setting& s) { return is_resolved(*ritz, s, faintest_); })) {
+        ++setbacks;  // a Ritz value on its way to zero looks ill-conditioned for a few stages
+      } else if (!all([&](const Setting& s) { return has_converged(*ritz, a_->side(), s); })) {
+        setbacks = 0;
+      } else if (known != nullptr && known->stage == result->stage) {
+        return previous;
+      } else if (build(*result, start)) {
+        return result;
+      } else {
+        ++setbacks;
+      }
+    }
+    throw OutOfReach("the data is too ill-conditioned for products with X alone");
   }
 
  private:
@@ -186,23 +204,8 @@ class KrylovFit final : public Fit {
         a_, stacked(as_row(mean_), start.cols_in({1, start.cols()})), targets_);
   }
 
-  Index sufficient_stage(Lanczos& lanczos, const Demand& demand, Index stage) const {
-    for (int unresolved = 0;; ++stage) {
-      const auto ritz = lanczos.at_stage(stage);
-      const auto all = [&](auto holds) { return std::ranges::all_of(demand.hardest, holds); };
-      const bool converged =
-          all([&](const Setting& s) { return has_converged(*ritz, a_->side(), s); });
-      const bool resolved = all([&](const Setting& s) { return is_resolved(*ritz, s, faintest_); });
-      if (converged && resolved) return stage;
-      // A Ritz value on its way to zero looks ill-conditioned for a few stages.
-      unresolved = resolved ? 0 : unresolved + 1;
-      if (unresolved > 5) {
-        throw OutOfReach("the data is too ill-conditioned for products with X alone");
-      }
-    }
-  }
-
-  void build(KrylovSubspace& out, const Start& start) const {
+  // Fails where rounding has left the lifted Ritz vectors too far from orthonormal.
+  bool build(KrylovSubspace& out, const Start& start) const {
     const auto ritz = out.space->lanczos->at_stage(out.stage);
     const Matrix& features = out.space->features;
     const InFeatures inside(*ritz, a_->side(), features.rows());
@@ -219,8 +222,10 @@ class KrylovFit final : public Fit {
     Matrix rest = lift_inside(inside.seeds.rows_in({0, features.rows()}));
     auto outside = std::make_shared<Matrix>(0, width_);
     for (Index i = 0; i < rest.rows(); ++i) {
+      const Vector within = to_vector(rest.row(i));
       scale(rest.row(i), -1);
       add_scaled(rest.row(i), 1, features.row(i));
+      if (std::abs(dot(within, rest.row(i))) > 1e-11 * square(norm(features.row(i)))) return false;
       extend_basis(*outside, rest.row(i), 1e4 * norm(features.row(i)));
     }
     const Matrix seeds = side_by_side(inner_products(rest, *outside), inside.seeds);
@@ -241,6 +246,7 @@ class KrylovFit final : public Fit {
     out.start = start_parameters(*out.model, start,
                                  features.rows() > 1 ? Matrix(seeds.rows_in({1, features.rows()}))
                                                      : Matrix(start.rows(), seeds.cols()));
+    return true;
   }
 
   Intercept intercept_;

@@ -94,7 +94,8 @@ double Ritz::residual(Index j) const {
   return std::sqrt(total);
 }
 
-Lanczos::Lanczos(Operator first, Operator second, ConstView seeds) : first_(std::move(first)), second_(std::move(second)), basis_(seeds.cols) {
+Lanczos::Lanczos(Operator first, Operator second, ConstView seeds)
+    : first_(std::move(first)), second_(std::move(second)), basis_(seeds.cols) {
   require_room(seeds.rows, seeds.cols);
   Vector sizes(seeds.rows);
   for (Index i = 0; i < seeds.rows; ++i) sizes[i] = norm(seeds.row(i));

@@ -1,8 +1,12 @@
 #include "core/leave_one_out.hpp"
 
+#include <set>
+
+#include "core/folds.hpp"
 #include "core/householder.hpp"
 #include "core/modes.hpp"
 #include "core/parallel.hpp"
+#include "core/weights.hpp"
 #include "kernels/dispatch.hpp"
 
 namespace ridgeleap {
@@ -11,7 +15,7 @@ namespace {
 
 constexpr Index kBlockRows = 64;
 constexpr double kTolerableSkew = 3e-12;
-constexpr double kHighLeverage = 0.9;    // beyond it, 1 − leverage is not taken by subtraction
+constexpr double kHighLeverage = 0.9;  // beyond it, 1 − leverage is not taken by subtraction
 
 Model without_means(Model model) {
   model.intercept = Intercept::kNone;
@@ -101,10 +105,12 @@ Vector remainders_of(ConstView u, double skew, View residuals) {
 
 }  // namespace
 
-LeaveOneOut::LeaveOneOut(std::shared_ptr<const Fit> fit, Rows rows, const Start& start)
+LeaveOneOut::LeaveOneOut(std::shared_ptr<const Fit> fit, Rows rows, FitOptions options, Start start)
     : fit_(std::move(fit)),
       rows_(std::move(rows)),
-      subspace_(fit_->subspace({}, start, nullptr)),
+      options_(std::move(options)),
+      start_(std::move(start)),
+      subspace_(fit_->subspace({}, start_, nullptr)),
       shares_(rows_.count()) {
   for (Index i = 0; i < rows_.count(); ++i) shares_[i] = rows_.weight(i) / fit_->centre().weight;
 }
@@ -163,6 +169,11 @@ LeaveOneOut::Frame LeaveOneOut::frame(bool penalised) const {
   frame.targets = project_out(frame.u, targets);
   frame.residuals = transposed(targets);
   frame.remainders = remainders_of(frame.u, skew, frame.residuals);
+  for (Index i = 0; i < rows_.count(); ++i) {
+    const double remainder = frame.remainders[i];
+    const double magnified = remainder > 0 ? 1 / std::sqrt(remainder) : 10;
+    if (magnified >= 10 && (skew + kEpsilon) * magnified > 1e-10) frame.doubtful.push_back(i);
+  }
   return frame;
 }
 
@@ -194,10 +205,34 @@ void LeaveOneOut::write_residuals(const Frame& frame, double l2, Range rows, Vie
   }
 }
 
+// Without a penalty, only a row that the others say nothing about depends on the start.
+const LeaveOneOut::Frame& LeaveOneOut::frame_for(double l2) {
+  if (!penalised_) penalised_ = frame(true);
+  if (l2 > 0 || std::ranges::min(penalised_->remainders) > 0) return *penalised_;
+  if (!unpenalised_) unpenalised_ = frame(false);
+  return *unpenalised_;
+}
+
+Matrix LeaveOneOut::refitted_residuals(Index row, Span l2) const {
+  Indices others(rows_.count() - 1);
+  for (Index i = 0; i < std::ssize(others); ++i) others[i] = i < row ? i : i + 1;
+  const auto fit = dense_fit(rows_.select(others), options_);
+  std::vector<Setting> settings;
+  for (const double penalty : l2) settings.push_back({penalty, 1, kInfinity});
+  Matrix residuals = predictions_for(*fit->subspace({}, start_, nullptr), settings,
+                                     rows_.select(Range{row, row + 1}), fit->centre());
+  for (Index i = 0; i < residuals.rows(); ++i) {
+    residuals(i, 0) = rows_.targets(rows_.position(row), i % rows_.targets.cols) - residuals(i, 0);
+  }
+  return residuals;
+}
+
 Matrix LeaveOneOut::residuals(Span l2) {
+  std::vector<const Frame*> frames;
+  std::set<Index> doubtful;
   for (const double penalty : l2) {
-    std::optional<Frame>& needed = penalty > 0 ? penalised_ : unpenalised_;
-    if (!needed) needed = frame(penalty > 0);
+    frames.push_back(&frame_for(penalty));
+    doubtful.insert(frames.back()->doubtful.begin(), frames.back()->doubtful.end());
   }
   const Index targets = rows_.targets.cols;
   Matrix out = Matrix::unset(std::ssize(l2), rows_.count() * targets);
@@ -207,9 +242,15 @@ Matrix LeaveOneOut::residuals(Span l2) {
   parallel_for(blocks, flops, [&](Index b) {
     const Range some = Range{0, rows_.count()}.piece(b, blocks);
     for (Index i = 0; i < out.rows(); ++i) {
-      write_residuals((l2[i] > 0 ? penalised_ : unpenalised_).value(), l2[i], some,
+      write_residuals(*frames[i], l2[i], some,
                       {&out(i, some.begin * targets), some.size(), targets, targets});
     }
+  });
+  const Indices refitted(doubtful.begin(), doubtful.end());
+  parallel_for(std::ssize(refitted), flops * static_cast<double>(rows_.width), [&](Index r) {
+    const Matrix found = refitted_residuals(refitted[r], l2);
+    copy({found.data(), out.rows(), targets, targets},
+         out.cols_in({refitted[r] * targets, (refitted[r] + 1) * targets}));
   });
   return out;
 }

@@ -1,4 +1,5 @@
-// Exact leave-one-out residuals of converged fits, without refitting.
+// Exact leave-one-out residuals of converged fits. Only rows for which the closed form would be
+// inaccurate are refitted.
 #pragma once
 
 #include <optional>
@@ -11,7 +12,7 @@ namespace ridgeleap {
 class LeaveOneOut {
  public:
   // `fit` is a dense fit of `rows`, whose weights are all positive.
-  LeaveOneOut(std::shared_ptr<const Fit> fit, Rows rows, const Start& start);
+  LeaveOneOut(std::shared_ptr<const Fit> fit, Rows rows, FitOptions options, Start start);
 
   // y − prediction, with a row per penalty holding the targets of each sample in turn.
   Matrix residuals(Span l2);
@@ -24,13 +25,18 @@ class LeaveOneOut {
     Matrix targets;     // Uᵀy, a row per target
     Matrix residuals;   // of the unpenalised fit, a row per sample
     Vector remainders;  // 1 − leverage in that fit
+    Indices doubtful;   // rows whose leverage magnifies the error in U too much
   };
 
   Frame frame(bool penalised) const;
+  const Frame& frame_for(double l2);
+  Matrix refitted_residuals(Index row, Span l2) const;
   void write_residuals(const Frame& frame, double l2, Range rows, View out) const;
 
   std::shared_ptr<const Fit> fit_;
   Rows rows_;
+  FitOptions options_;
+  Start start_;
   std::shared_ptr<const Subspace> subspace_;
   Vector shares_;  // weights, summing to 1
   std::optional<Frame> penalised_, unpenalised_;

@@ -154,31 +154,30 @@ void RowSpace::factor_rows(const Rows& rows, const Spread& spread) {
 
   Indices samples;
   const Reflectors q = Reflectors::pivoted_qr(std::move(centred), samples);
-  Index rank = 0;
-  noise_.resize(q.size());
-  double tail = 0;
-  for (Index j = rows.width - 1; j >= 0; --j) {
-    tail += squares[order[j]];
-    if (j >= q.size()) continue;
-    noise_[j] = 8 * kEpsilon * std::sqrt(tail / static_cast<double>(rows.count()));
-    if (rank == 0 && j + 1 < rows.count() && std::abs(q.r(j, j)) > noise_[j]) rank = j + 1;
+  vectors_ = q.basis(std::min(q.size(), rows.count() - 1));
+  Vector roundings(rows.width);
+  for (Index f = 0; f < rows.width; ++f) {
+    roundings[f] = kEpsilon * (std::abs(centre_.mean(f)) + 16 * std::sqrt(spread.variances[f]));
   }
-  noise_.resize(rank);
-
-  vectors_ = q.basis(rank);
-  coordinates_ = Matrix::unset(rows.count(), rank);
-  for (Index j = 0; j < rank; ++j) {
+  const auto noise_along = [&](Index j) {
+    std::ranges::transform(vectors_.row(j), roundings, moved.begin(), std::multiplies<>());
+    return norm(moved);
+  };
+  Index rank = 0;
+  for (Index j = 0; j < vectors_.rows(); ++j) {
     for (Index f = 0; f < rows.width; ++f) moved[order[f]] = vectors_(j, f);
     std::ranges::copy(moved, vectors_.row(j).begin());
-    for (Index i = 0; i < rows.count(); ++i) coordinates_(samples[i], j) = q.r(j, i);
+    if (std::abs(q.r(j, j)) > noise_along(j)) rank = j + 1;
+  }
+  if (rank < vectors_.rows()) vectors_ = Matrix(vectors_.rows_in({0, rank}));
+
+  coordinates_ = Matrix::unset(rows.count(), rank);
+  for (Index i = 0; i < rows.count(); ++i) {
+    for (Index j = 0; j < rank; ++j) coordinates_(samples[i], j) = q.r(j, i);
   }
   origin_ = to_vector(include(as_row(centre_.means(features))).row(0));
-  // The mean's part outside the rows' span may be no more than the rounding of that span.
-  for (Index f = 0; size() > rank && f < rows.width; ++f) {
-    const double size = std::abs(centre_.mean(f)) + 16 * std::sqrt(spread.variances[f]);
-    noise_[rank] = std::hypot(noise_[rank], kEpsilon * size * vectors_(rank, f));
-  }
   if (size() == 0) include(Matrix::identity(1, rows.width));
+  for (Index j = 0; j < size(); ++j) noise_[j] = noise_along(j);
 }
 
 Matrix RowSpace::project(const Rows& rows, const Centre& centre) const {

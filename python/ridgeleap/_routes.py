@@ -61,12 +61,12 @@ class Route:
         self._data: _core.Rows | _core.Moments
         if space is None or isinstance(self.source, Moments):
             self._data = self.held_out(self.source)
-            self._options = _core.FitOptions(self.intercept, *self._reach, None, None)
+            self.options = _core.FitOptions(self.intercept, *self._reach, None, None)
         else:
             self._data = _core.Rows.dense(
                 space.coordinates(), self.source.targets, self.source.weights
             )
-            self._options = _core.FitOptions(
+            self.options = _core.FitOptions(
                 self.intercept, *self._reach, space.origin(), space.noise()
             )
 
@@ -93,10 +93,10 @@ class Route:
     def fit(self, data: _core.Rows | _core.Moments) -> _core.Fit:
         if self.kind == "krylov" and isinstance(data, _core.Rows):
             return _core.krylov_fit(data, self.intercept)
-        return _core.dense_fit(data, self._options)
+        return _core.dense_fit(data, self.options)
 
     def partition(self, parts: list[Indices]) -> list[_core.Fold]:
-        folds, self._whole = _core.partition(self.rows(), parts, self._options)
+        folds, self._whole = _core.partition(self.rows(), parts, self.options)
         return folds
 
     def require_room(self, folds: int) -> None:

@@ -159,7 +159,7 @@ class ConvergedLeaveOneOut(Scorer):
         super().__init__(route, start, folds, metric, per_target, bar)
         self._fold_count = len(self._truth.targets)
         self._largest_share = 1 / self._fold_count if shares is None else shares.max()
-        self._refits = _core.LeaveOneOut(route.whole(), rows, start)
+        self._refits = _core.LeaveOneOut(route.whole(), rows, route.options, start)
 
     def limits(self, l2: Floats) -> Floats:
         """A bound: dropping a row raises M by at most the weight that the others gain."""
