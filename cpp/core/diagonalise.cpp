@@ -72,7 +72,7 @@ class NullMean {
 
  private:
   // Turns the null space square to the mean, which keeps the mean whole, the way that disturbs the
-  // factor least. It refuses where the mean lies more in the null space than along that way.
+  // factor least. It refuses a turn too large to be put down to rounding.
   bool turn_null_space() {
     const auto mean = diagonal_->seeds.row(0);
     Vector way(mean.size());
@@ -80,7 +80,7 @@ class NullMean {
       way[j] = mean[j] / diagonal_->eigen.values[j] / per_variance_;
     }
     const double along_way = dot(way, mean);
-    if (!(length_ < along_way)) return false;
+    if (!(100 * length_ < along_way)) return false;
     const double both = std::hypot(length_, along_way);
     const double sine = length_ / both;
     const double versine = square(sine) / (1 + along_way / both);

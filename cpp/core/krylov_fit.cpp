@@ -10,6 +10,8 @@ namespace ridgeleap {
 
 namespace {
 
+constexpr double kLiftError = 1e4;  // of Ritz vectors, in roundings
+
 // A = diag(√weights)·(X − 1·meanᵀ) with weights that sum to 1, so that AᵀA is the covariance.
 class Weighted {
  public:
@@ -76,6 +78,8 @@ struct InFeatures {
         }
       }
     }
+    const auto null_mean = seeds.row(0).first(ritz.nulls);
+    if (norm(null_mean) <= 16 * kEpsilon * kLiftError * norm(seeds.row(0))) std::ranges::fill(null_mean, 0);
   }
 };
 
@@ -226,7 +230,7 @@ class KrylovFit final : public Fit {
       scale(rest.row(i), -1);
       add_scaled(rest.row(i), 1, features.row(i));
       if (std::abs(dot(within, rest.row(i))) > 1e-11 * square(norm(features.row(i)))) return false;
-      extend_basis(*outside, rest.row(i), 1e4 * norm(features.row(i)));
+      extend_basis(*outside, rest.row(i), kLiftError * norm(features.row(i)));
     }
     const Matrix seeds = side_by_side(inner_products(rest, *outside), inside.seeds);
     Vector variances(outside->rows());

@@ -103,6 +103,23 @@ Vector remainders_of(ConstView u, double skew, View residuals) {
   return remainders;
 }
 
+// Errors in `u` are divided by the root of a small remainder. Where that is zero, the residual is a
+// ratio of sums over 1/eigenvalue, in which they meet the faintest directions.
+Indices doubtful_rows(ConstView u, Span eigenvalues, Span remainders, double error) {
+  Vector inverses;
+  for (const double eigenvalue : eigenvalues) inverses.push_back(eigenvalues.front() / eigenvalue);
+  const double typical = norm(inverses) / std::sqrt(static_cast<double>(u.rows));
+  Indices found;
+  for (Index i = 0; i < u.rows; ++i) {
+    if (remainders[i] >= 0.01) continue;
+    double sum = 0;
+    for (Index j = 0; j < std::ssize(inverses); ++j) sum += square(u(i, j)) * inverses[j];
+    const double magnified = remainders[i] > 0 ? 1 / std::sqrt(remainders[i]) : 10 * std::max(typical / sum, 1.0);
+    if (error * magnified > 1e-10) found.push_back(i);
+  }
+  return found;
+}
+
 }  // namespace
 
 LeaveOneOut::LeaveOneOut(std::shared_ptr<const Fit> fit, Rows rows, FitOptions options, Start start)
@@ -169,11 +186,7 @@ LeaveOneOut::Frame LeaveOneOut::frame(bool penalised) const {
   frame.targets = project_out(frame.u, targets);
   frame.residuals = transposed(targets);
   frame.remainders = remainders_of(frame.u, skew, frame.residuals);
-  for (Index i = 0; i < rows_.count(); ++i) {
-    const double remainder = frame.remainders[i];
-    const double magnified = remainder > 0 ? 1 / std::sqrt(remainder) : 10;
-    if (magnified >= 10 && (skew + kEpsilon) * magnified > 1e-10) frame.doubtful.push_back(i);
-  }
+  frame.doubtful = doubtful_rows(frame.u, frame.eigenvalues, frame.remainders, skew + kEpsilon);
   return frame;
 }
 
