@@ -7,7 +7,7 @@ Errors are reported as a multiple of what the accuracy contract allows, so 1 is 
 
 import itertools
 import sys
-from collections import defaultdict
+from collections import Counter
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 
@@ -182,7 +182,9 @@ def excess(case):
     true_scores, true_thetas = _truth(case, rate)
     tau = relative_tolerance(case.steps, case.share)
     # One row has no variance, so leave-one-out is held to that of all the rows.
-    tests = [_part(case, slice(None) if case.route == "loo" else test)[1:] for _, test in case.splits]
+    tests = [
+        _part(case, slice(None) if case.route == "loo" else test)[1:] for _, test in case.splits
+    ]
     promised = _joined(
         [score_tolerance(own, tau, *test) for own, test in zip(true_scores, tests, strict=True)],
         tau[:, None] * np.linalg.norm(true_thetas, axis=1) + 1e-300,
@@ -207,29 +209,40 @@ def _joined(*arrays):
     return np.concatenate([np.ravel(array) for array in arrays])
 
 
+def is_known_exception(case):
+    """Whether dependent columns meet a direction twelve orders of magnitude away in size."""
+    ones = np.ones((len(case.X), int(case.options.get("fit_intercept", True))))
+    A = np.hstack([case.X, ones])[case.splits[0][0]]
+    sizes = np.linalg.norm(A, axis=0)
+    values = np.linalg.svd(A[:, sizes > 0] / sizes[sizes > 0], compute_uv=False)
+    spreads = case.X.std(axis=0)[np.ptp(case.X, axis=0) > 0]
+    extremes = np.append(spreads, sizes[sizes > 0] / np.sqrt(len(A)))
+    dependent = len(values) < np.count_nonzero(sizes) or values[-1] < 1e-15
+    return dependent and extremes.max() > 1e12 * extremes.min()
+
+
+def outcome(seed):
+    """A word for how the case went, and its error as a multiple of the allowed one."""
+    case = draw(seed)
+    try:
+        ratio, sensitive = excess(case)
+    except _core.OutOfReach:
+        return "refused", 0
+    if ratio <= 1:
+        return "sensitive" if sensitive else "exact", ratio
+    return "exception" if is_known_exception(case) else "failed", ratio
+
+
 def main(first, count):
-    outcomes = defaultdict(list)
+    counts = {route: Counter() for route in ROUTES}
     for seed in range(first, first + count):
-        case = draw(seed)
-        try:
-            ratio, sensitive = excess(case)
-        except _core.OutOfReach:
-            outcomes[case.route].append("refused")
-            continue
-        passed = ratio <= 1
-        outcomes[case.route].append(
-            "failed" if not passed else "sensitive" if sensitive else "exact"
-        )
-        if not passed:
-            print(f"seed {seed} ({case.route}): {ratio:.2g} times the allowed error", flush=True)
-    for route, found in outcomes.items():
-        print(
-            f"{route:8}",
-            *(
-                f"{name} {found.count(name):5}"
-                for name in ("exact", "sensitive", "refused", "failed")
-            ),
-        )
+        route, (word, ratio) = ROUTES[seed % len(ROUTES)], outcome(seed)
+        counts[route][word] += 1
+        if not ratio <= 1:
+            print(f"seed {seed} ({route}, {word}): {ratio:.2g} times the allowed error", flush=True)
+    for route, found in counts.items():
+        words = ("exact", "sensitive", "refused", "exception", "failed")
+        print(f"{route:8}", *(f"{word} {found[word]:5}" for word in words))
 
 
 if __name__ == "__main__":

@@ -74,17 +74,16 @@ double DenseFit::largest_eigenvalue(double l2) const {
 }
 
 std::shared_ptr<const Model> DenseFit::model_of(Vector variances, ConstView seeds) const {
-  Matrix covariances(seeds.rows_in({1, seeds.rows}));
-  for (Index j = 0; j < std::ssize(variances) && variances[j] <= 0; ++j) {
-    variances[j] = 0;
-    for (Index k = 0; k < covariances.rows(); ++k) covariances(k, j) = 0;
-  }
   return std::make_shared<const Model>(
-      Model{intercept_, std::move(variances), to_vector(seeds.row(0)), std::move(covariances),
-            centre_.means({width(), centre_.columns()}), target_variances_});
+      Model{intercept_, std::move(variances), to_vector(seeds.row(0)),
+            Matrix(seeds.rows_in({1, seeds.rows})), centre_.means({width(), centre_.columns()}),
+            target_variances_});
 }
 
 DenseFit::Diagonalised DenseFit::in_features(Eigen eigen) const {
+  // A variance lost in rounding still has covariances far above it, so it must not count as zero.
+  const double faintest = kEpsilon * eigen.values.back();
+  for (double& value : eigen.values) value = std::max(value, faintest);
   auto model = model_of(std::move(eigen.values), inner_products(seeds_, eigen.vectors));
   if (eigenvectors_) eigen.vectors = product(eigen.vectors, *eigenvectors_);
   q_.apply(Form::kPlain, eigen.vectors);

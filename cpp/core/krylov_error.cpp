@@ -73,7 +73,7 @@ bool has_converged(const Ritz& ritz, Side side, const Setting& setting) {
 bool is_resolved(const Ritz& ritz, const Setting& setting, double faintest) {
   // A feature far fainter than the rest would pass for part of the null space.
   const double least = faintest < 1e-10 * ritz.largest() ? 0 : least_non_null(ritz);
-  return ritz.largest() <= 10 * kTrustedCondition * (least + setting.l2 + setting.blur());
+  return ritz.largest() <= 2 * kTrustedCondition * (least + setting.l2 + setting.blur());
 }
 
 }  // namespace ridgeleap

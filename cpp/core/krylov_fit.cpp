@@ -79,7 +79,8 @@ struct InFeatures {
       }
     }
     const auto null_mean = seeds.row(0).first(ritz.nulls);
-    if (norm(null_mean) <= 16 * kEpsilon * kLiftError * norm(seeds.row(0))) std::ranges::fill(null_mean, 0);
+    if (norm(null_mean) <= 16 * kEpsilon * kLiftError * norm(seeds.row(0)))
+      std::ranges::fill(null_mean, 0);
   }
 };
 

@@ -114,7 +114,8 @@ Indices doubtful_rows(ConstView u, Span eigenvalues, Span remainders, double err
     if (remainders[i] >= 0.01) continue;
     double sum = 0;
     for (Index j = 0; j < std::ssize(inverses); ++j) sum += square(u(i, j)) * inverses[j];
-    const double magnified = remainders[i] > 0 ? 1 / std::sqrt(remainders[i]) : 10 * std::max(typical / sum, 1.0);
+    const double magnified =
+        remainders[i] > 0 ? 1 / std::sqrt(remainders[i]) : 10 * std::max(typical / sum, 1.0);
     if (error * magnified > 1e-10) found.push_back(i);
   }
   return found;
