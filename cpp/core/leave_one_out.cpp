@@ -223,7 +223,13 @@ void LeaveOneOut::write_residuals(const Frame& frame, double l2, Range rows, Vie
 const LeaveOneOut::Frame& LeaveOneOut::frame_for(double l2) {
   if (!penalised_) penalised_ = frame(true);
   if (l2 > 0 || std::ranges::min(penalised_->remainders) > 0) return *penalised_;
-  if (!unpenalised_) unpenalised_ = frame(false);
+  if (unpenalised_) return *unpenalised_;
+  unpenalised_ = frame(false);
+  for (Index i = 0; i < rows_.count(); ++i) {
+    if (penalised_->remainders[i] == 0) continue;
+    unpenalised_->remainders[i] = penalised_->remainders[i];  // the more accurate on offset data
+    std::ranges::copy(penalised_->residuals.row(i), unpenalised_->residuals.row(i).begin());
+  }
   return *unpenalised_;
 }
 

@@ -159,9 +159,10 @@ void RowSpace::factor_rows(const Rows& rows, const Spread& spread) {
   for (Index f = 0; f < rows.width; ++f) {
     roundings[f] = kEpsilon * (std::abs(centre_.mean(f)) + 16 * std::sqrt(spread.variances[f]));
   }
+  // The errors add up in full, since a direction past the rank is made of them.
   const auto noise_along = [&](Index j) {
-    std::ranges::transform(vectors_.row(j), roundings, moved.begin(), std::multiplies<>());
-    return norm(moved);
+    return std::transform_reduce(roundings.begin(), roundings.end(), vectors_.row(j).begin(), 0.0,
+                                 std::plus<>(), [](double a, double b) { return a * std::abs(b); });
   };
   Index rank = 0;
   for (Index j = 0; j < vectors_.rows(); ++j) {
