@@ -1,10 +1,14 @@
 """Data and switches that the tests share."""
 
+import subprocess
+import sys
+import textwrap
 from contextlib import contextmanager
 from unittest import mock
 
 import numpy as np
 import scipy.sparse as sp
+from reference import rate_limit
 
 
 def correlated(n, d, *, seed=0, targets=None, noise=1.0):
@@ -38,3 +42,27 @@ def forced_route(kind):
         mock.patch("ridgeleap._problem.kind_for", return_value=kind),
     ):
         yield
+
+
+INTERCEPTS = [{}, {"fit_intercept": False}, {"penalize_intercept": True}]
+
+
+def small_grid(X, steps=(0, 1, 8, 75, np.inf)):
+    """Stable on any large share of X's rows."""
+    limit = rate_limit(X.toarray() if sp.issparse(X) else np.asarray(X, float), 0.3)
+    return {"l2": [0, 1e-3, 0.3], "learning_rate": [0.02 * limit, 0.4 * limit], "steps": steps}
+
+
+def assert_same_fit(found, expected, tolerance=1e-9):
+    """Relative to the length of all the parameters together."""
+    assert np.shape(found[0]) == np.shape(expected[0])
+    found, expected = (np.append(*fit) for fit in (found, expected))
+    assert np.linalg.norm(found - expected) <= tolerance * np.linalg.norm(expected)
+
+
+def run_python(source):
+    """Runs a program in a new process, and returns what it printed."""
+    command = [sys.executable, "-c", textwrap.dedent(source)]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=600)
+    assert done.returncode == 0, done.stderr
+    return done.stdout

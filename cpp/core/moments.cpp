@@ -18,7 +18,7 @@ struct Source {
   const Scatter* scatter;
   Vector noise;
 
-  Index most_rank() const { return std::min(rows->width, scatter->centre.count - 1); }
+  Index most_rank() const { return std::clamp<Index>(scatter->centre.count - 1, 0, rows->width); }
   double flops(Index per_value) const {
     return static_cast<double>(rows->count() * rows->columns()) * static_cast<double>(per_value);
   }

@@ -17,3 +17,7 @@ from ridgeleap._search import search
 from ridgeleap._threads import set_threads
 
 __all__ = ["Best", "Moments", "Problem", "SearchResult", "search", "set_threads"]
+
+# Pickles record a class's module, and the private ones must stay free to move.
+for _public in (Best, Moments, Problem, SearchResult):
+    _public.__module__ = __name__

@@ -3,17 +3,27 @@
 import operator
 import os
 import threading
+from collections.abc import Callable
 from functools import cache
-from typing import Any
+from typing import NamedTuple
 
 from threadpoolctl import ThreadpoolController
 
 from ridgeleap import _core
 
 
+class _Blas(NamedTuple):
+    get_threads: Callable[[], int]
+    set_threads: Callable[[int], object]
+
+
 @cache
-def _blas_libraries() -> list[Any]:
-    return list(ThreadpoolController().select(user_api="blas").lib_controllers)
+def _blas_libraries() -> list[_Blas]:
+    """From 3.8, threadpoolctl's usual OpenBLAS setter obeys only the first thread that used it."""
+    return [
+        _Blas(one.get_num_threads, getattr(one, "_real_set_num_threads", one.set_num_threads))
+        for one in ThreadpoolController().select(user_api="blas").lib_controllers
+    ]
 
 
 class _CoreThreads:
@@ -21,18 +31,18 @@ class _CoreThreads:
 
     def __init__(self) -> None:
         self.requested: int | None = None
-        self._lock = threading.Lock()
+        self.lock = threading.RLock()
         self._callers: list[int] = []
-        self._limited: list[tuple[Any, int]] = []
+        self._limited: list[tuple[_Blas, int]] = []
 
     def acquire(self) -> None:
-        with self._lock:
+        with self.lock:
             if not self._callers:
                 self._limit()
             self._callers.append(threading.get_ident())
 
     def release(self) -> None:
-        with self._lock:
+        with self.lock:
             self._callers.remove(threading.get_ident())
             if not self._callers:
                 self._restore()
@@ -41,30 +51,34 @@ class _CoreThreads:
         self._restore()  # in case an interrupt cut the last restoration short
         threads = 0
         for library in _blas_libraries():
-            found = library.get_num_threads()
+            found = library.get_threads()
             threads = min(threads or found, found)
             if found != 1:
                 self._limited.append((library, found))
-                library.set_num_threads(1)
+                library.set_threads(1)
         _core.set_thread_budget(self.requested or threads or os.cpu_count() or 1)
 
     def _restore(self) -> None:
         for library, found in self._limited:
-            library.set_num_threads(found)
+            library.set_threads(found)
         self._limited.clear()
 
     def forget_other_threads(self) -> None:
         """Only the forking thread lives on in a child process."""
-        self._lock = threading.Lock()
         self._callers = [caller for caller in self._callers if caller == threading.get_ident()]
         _core.forget_other_threads()
         if not self._callers:
             self._restore()
+        self.lock.release()
 
 
 core_threads = _CoreThreads()
 if os.name == "posix":
-    os.register_at_fork(after_in_child=core_threads.forget_other_threads)
+    os.register_at_fork(
+        before=core_threads.lock.acquire,
+        after_in_parent=core_threads.lock.release,
+        after_in_child=core_threads.forget_other_threads,
+    )
 
 
 def set_threads(count: int | None) -> None:

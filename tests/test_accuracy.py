@@ -1,0 +1,107 @@
+"""Hard data against high-precision truth, and a slice of the fuzzer."""
+
+import fuzzing
+import numpy as np
+import pytest
+import reference
+import ridgeleap as rl
+import scipy.sparse as sp
+from exact import ExactLoop, relative_tolerance, score_tolerance
+from helpers import assert_same_fit, bag_of_words, correlated, halves
+from sklearn.datasets import load_breast_cancer, load_wine
+
+
+def timestamps():
+    X, y = correlated(60, 3)
+    return np.column_stack([X, 1.7e9 + 60 * np.arange(60) % 1000]), y
+
+
+def one_hot():
+    X, y = correlated(60, 2)
+    return np.column_stack([X * [1e3, 1e-2], np.eye(4)[np.arange(60) % 4], np.full(60, 0.1)]), y
+
+
+def polynomial():
+    x = np.random.default_rng(0).uniform(0, 20, 60)
+    return x[:, None] ** np.arange(1, 6), np.sin(x / 4)
+
+
+def noise_free_with_an_offset():
+    X, y = correlated(60, 4, noise=0)
+    return X, y + 1e7
+
+
+def wide_with_a_huge_column():
+    X, y = correlated(9, 14)
+    return X * np.append(1e6, np.ones(13)), y
+
+
+def raw(load, columns):
+    X = np.random.default_rng(0).permutation(load().data)[:90, columns]
+    return X[:, 1:], X[:, 0]
+
+
+HARD = {
+    "timestamps": timestamps,
+    "one-hot": one_hot,
+    "polynomial": polynomial,
+    "noise-free": noise_free_with_an_offset,
+    "wide": wide_with_a_huge_column,
+    "wine": lambda: raw(load_wine, slice(None)),
+    "breast cancer": lambda: raw(load_breast_cancer, slice(None, None, 3)),
+}
+
+
+@pytest.mark.parametrize("steps", [[1, 1000], [10**7 + 1, 10**13, np.inf]])
+@pytest.mark.parametrize("l2", [0, 1e-4])
+@pytest.mark.parametrize("name", HARD)
+def test_the_contract_holds_on_hard_data(name, l2, steps):
+    train, test = halves(*HARD[name]())
+    problem, exact = rl.Problem(*train), ExactLoop(*train)
+    rate, tau = 0.9 * problem.max_learning_rate(l2), relative_tolerance(steps, 0.9)
+    thetas = exact.thetas(l2, rate, steps)
+    for count, theta, allowed in zip(steps, thetas, tau, strict=True):
+        theta = theta.astype(float)[:, 0]
+        assert_same_fit(problem.weights(l2, rate, count), (theta[:-1], theta[-1]), allowed)
+    scores = rl.search(*train, validation=test, l2=l2, learning_rate=rate, steps=steps).scores
+    truth = exact.scores(thetas, *test)
+    assert np.all(np.abs(scores[0].T - truth) <= score_tolerance(truth, tau, test[1]))
+
+
+def _deficient(kind, n, d, rng):
+    if kind == "low rank":
+        return rng.standard_normal((n, 40)) @ rng.standard_normal((40, d)) + rng.random(d)
+    if kind == "short texts":
+        X = 1.0 * (bag_of_words(n, d, per_row=3)[0].toarray() > 0)
+        return X / np.linalg.norm(X, axis=1, keepdims=True)
+    X = rng.standard_normal((n, d)) * 10 ** rng.uniform(-2, 2, d)
+    return X[rng.integers(n, size=n)][:, rng.integers(d, size=d)]
+
+
+@pytest.mark.parametrize("form", [np.asarray, sp.csr_array])
+@pytest.mark.parametrize("fit_intercept", [True, False])
+@pytest.mark.parametrize("shape", [(330, 140), (300, 900)])
+@pytest.mark.parametrize("kind", ["low rank", "short texts", "repeats"])
+def test_rounding_is_not_taken_for_rank(kind, shape, fit_intercept, form):
+    rng = np.random.default_rng(0)
+    X, y = _deficient(kind, *shape, rng), 3 + rng.standard_normal(shape[0])
+    expected = reference.closed_form(X, y, 0, 1, np.inf, fit_intercept=fit_intercept)
+    assert_same_fit(rl.Problem(form(X), y, fit_intercept=fit_intercept).weights(), expected)
+
+
+# Each stands for a kind of fault: the mean's null part, faint Ritz vectors, high leverage, and
+# variances that round to zero.
+TELLING_SEEDS = [649, 1448, 1412, 21, 1477, 6117, 6797, 807, 1031, 1303, 3047, 16632, 18910]
+
+
+@pytest.mark.parametrize("seed", TELLING_SEEDS)
+def test_telling_fuzz_cases(seed):
+    assert fuzzing.outcome(seed)[0] in ("exact", "sensitive", "refused")
+
+
+@pytest.mark.parametrize("route", fuzzing.ROUTES)
+def test_a_slice_of_the_fuzzer(route):
+    seeds = range(fuzzing.ROUTES.index(route), 480, len(fuzzing.ROUTES))
+    words = {seed: fuzzing.outcome(seed)[0] for seed in seeds}
+    assert [seed for seed, word in words.items() if word in ("failed", "exception")] == []
+    assert list(words.values()).count("exact") > 0.7 * len(seeds)

@@ -1,0 +1,94 @@
+"""On a real cluster of worker processes, on loopback."""
+
+import os
+
+import dask.array as da
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pytest
+import ridgeleap as rl
+from dask.distributed import Client, LocalCluster
+from helpers import correlated, small_grid
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.model_selection import KFold, TimeSeriesSplit
+
+X, y = correlated(900, 6)
+GRID = small_grid(X)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def client():
+    options = {
+        "n_workers": 2,
+        "threads_per_worker": 1,
+        "host": "127.0.0.1",
+        "dashboard_address": None,
+    }
+    with LocalCluster(**options) as cluster, Client(cluster) as client:
+        yield client
+
+
+@pytest.mark.parametrize("cv", [4, KFold(3), TimeSeriesSplit(2)], ids=str)
+@pytest.mark.parametrize("chunks", [(70, 6), (400, 2), ((1, 0, 899), 6)], ids=str)
+def test_any_chunking_matches_memory(chunks, cv):
+    weights = np.linspace(0, 1, 900)
+    found = rl.search(
+        da.from_array(X, chunks), da.from_array(y, 250), sample_weight=weights, cv=cv, **GRID
+    )
+    expected = rl.search(X, y, sample_weight=weights, cv=cv, **GRID)
+    assert_allclose(found.fold_scores, expected.fold_scores, rtol=1e-10)
+    assert_allclose(found.coef, expected.coef, rtol=1e-9)
+
+
+def test_frames_with_unknown_lengths():
+    frame = dd.from_pandas(pd.DataFrame(X, columns=list("abcdef")).assign(y=y), npartitions=5)
+    frame, kept = frame[frame.a > 0], X[:, 0] > 0
+    features = frame.drop(columns="y")
+    found, expected = rl.search(features, frame.y, **GRID), rl.search(X[kept], y[kept], **GRID)
+    assert found.feature_names == tuple("abcdef")
+    assert_allclose(found.scores, expected.scores, rtol=1e-10)
+    assert_allclose(found.predict(features).compute(), expected.predict(X[kept]), rtol=1e-9)
+
+
+def test_a_validation_set_on_the_cluster():
+    lazy = da.from_array(X, 200), da.from_array(y, 200)
+    assert_allclose(
+        rl.Problem(*lazy).search(validation=lazy, **GRID).scores,
+        rl.search(X, y, validation=(X, y), **GRID).scores,
+        rtol=1e-10,
+    )
+
+
+def test_k_fold_reads_each_block_once_and_only_on_workers(tmp_path):
+    def logged(block):
+        with open(tmp_path / "readers", "a") as log:
+            print(os.getpid(), file=log)
+        return block
+
+    rl.search(da.from_array(X, (100, 6)).map_blocks(logged, meta=X[:0]), y, cv=5)
+    readers = (tmp_path / "readers").read_text().split()
+    assert len(readers) == 9
+    assert str(os.getpid()) not in readers
+
+
+def test_a_worker_that_dies_midway_changes_nothing(tmp_path):
+    def fatal_once(block, block_id=None):
+        if block_id[0] == 5 and not (tmp_path / "died").exists():
+            (tmp_path / "died").touch()
+            os._exit(1)
+        return block
+
+    lazy = da.from_array(X, (100, 6))
+    found = rl.search(lazy.map_blocks(fatal_once, meta=X[:0]), y, **GRID)
+    assert (tmp_path / "died").exists()
+    assert_array_equal(found.scores, rl.search(lazy, y, **GRID).scores)
+
+
+def test_errors_name_the_row_in_the_whole():
+    bad = X.copy()
+    bad[777, 4] = np.nan
+    with pytest.raises(ValueError, match="X has NaN at row 777, column 4"):
+        rl.search(da.from_array(bad, (100, 6)), y)
+    with pytest.raises(ValueError, match="needs the held-out rows in memory"):
+        rl.search(da.from_array(X), y, metric="mae")

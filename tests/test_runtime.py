@@ -1,0 +1,160 @@
+"""Threads, forks, interrupts and memory."""
+
+import gc
+import multiprocessing
+import os
+import signal
+import sys
+import weakref
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+import ridgeleap as rl
+from helpers import bag_of_words, correlated, forced_route, run_python
+from numpy.testing import assert_array_equal
+from threadpoolctl import threadpool_info, threadpool_limits
+
+linux_only = pytest.mark.skipif(sys.platform != "linux", reason="uses fork, signals or rlimits")
+
+
+def blas_threads():
+    return [
+        library["num_threads"] for library in threadpool_info() if library["user_api"] == "blas"
+    ]
+
+
+def answer(X, y, **options):
+    result = rl.search(X, y, l2=[1e-3, 0.1], max_steps=300, **options)
+    return np.append(result.scores, result.coef)
+
+
+@pytest.mark.parametrize(
+    ("route", "make", "shape"),
+    [
+        ("tall", correlated, (9000, 130)),
+        ("wide", correlated, (150, 4000)),
+        ("krylov", bag_of_words, (12_000, 9000)),
+    ],
+)
+def test_the_bits_do_not_depend_on_the_threads(route, make, shape, set_threads):
+    X, y = make(*shape)
+    found = []
+    for threads in (1, 2, 5, 2):
+        set_threads(threads)
+        with forced_route(route):
+            found.append(answer(X, y, cv=2))
+    assert_array_equal(found, [found[0]] * 4)
+
+
+@pytest.mark.parametrize("route", ["tall", "wide", "krylov"])
+def test_python_threads_share_a_problem_and_restore_blas(route):
+    X, y = correlated(200, 120)
+    with forced_route(route):
+        shared, private = rl.Problem(X, y), rl.Problem(X, y)
+    penalties = np.tile(np.geomspace(1e-4, 1, 6), 8)
+    with threadpool_limits(2):
+        before = blas_threads()
+        with ThreadPoolExecutor(6) as pool:
+            found = list(pool.map(lambda l2: shared.weights(l2, 0.1, 500)[0], penalties))
+        assert blas_threads() == before
+    assert_array_equal(found, [private.weights(l2, 0.1, 500)[0] for l2 in penalties])
+
+
+def test_blas_is_limited_from_any_thread():
+    seen = []
+
+    def metric(*_):
+        seen.extend(blas_threads())
+        return 0
+
+    options = {"metric": metric, "greater_is_better": True, "l2": 0, "steps": np.inf, "cv": 2}
+    with threadpool_limits(2), ThreadPoolExecutor(1) as pool:
+        pool.submit(rl.search, *correlated(9, 2), **options).result()
+    assert set(seen) == {1}
+
+
+def test_blas_is_restored_after_an_error():
+    with threadpool_limits(2):
+        before = blas_threads()
+        with pytest.raises(ValueError, match="NaN"):
+            rl.search(np.full((9, 2), np.nan), np.ones(9))
+        assert blas_threads() == before
+
+
+@linux_only
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_a_fork_during_other_calls():
+    X, y = correlated(4000, 100)
+    expected = answer(X, y)
+    with ThreadPoolExecutor(1) as busy:
+        running = [busy.submit(answer, X, y) for _ in range(10)]
+        with multiprocessing.get_context("fork").Pool(2) as children:
+            forked = children.starmap_async(answer, [(X, y)] * 2).get(timeout=300)
+    assert_array_equal(forked + [call.result() for call in running], [expected] * 12)
+
+
+@linux_only
+@pytest.mark.parametrize("threads", [1, 3])
+def test_an_interrupt_stops_the_core_and_leaves_the_problem_usable(threads, set_threads):
+    X, y = correlated(100_000, 40)
+    problem = rl.Problem(X, y)
+    before = problem.weights(0.1, 0.1, 50)[0]
+    endless = {
+        "l2": np.linspace(0, 1, 300),
+        "learning_rate": np.linspace(0.01, 0.1, 100),
+        "steps": range(300),
+    }
+    set_threads(threads)
+    previous = signal.signal(signal.SIGALRM, signal.default_int_handler)
+    signal.setitimer(signal.ITIMER_REAL, 0.5)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            problem.search(validation=(X, y), metric="mae", **endless)
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, previous)
+    assert_array_equal(problem.weights(0.1, 0.1, 50)[0], before)
+
+
+@linux_only
+@pytest.mark.skipif(
+    "asan" in os.environ.get("LD_PRELOAD", ""), reason="ASan cannot run under a cap"
+)
+def test_allocation_failure_is_a_memory_error():
+    printed = run_python("""
+        import os, resource
+        import numpy as np, ridgeleap as rl
+
+        rl.set_threads(2)
+        small = np.random.default_rng(0).random((3000, 100))
+        before = rl.search(small, small[:, 0]).best
+        X = np.broadcast_to(np.arange(8000.0)[:, None], (8000, 8000))
+        with open("/proc/self/statm") as pages:
+            used = int(pages.read().split()[0]) * os.sysconf("SC_PAGE_SIZE")
+        resource.setrlimit(resource.RLIMIT_AS, (used + 400_000_000, -1))
+        for options in ({"cv": 4}, {"validation": (X, X[:, 0])}):  # in helper threads, and not
+            try:
+                rl.search(X, X[:, 0], **options)
+            except MemoryError:
+                print("refused")
+        print(rl.search(small, small[:, 0]).best == before)
+    """)
+    assert printed.split() == ["refused", "refused", "True"]
+
+
+@pytest.mark.parametrize("route", ["tall", "wide", "krylov"])
+def test_a_result_does_not_keep_the_data_alive(route):
+    X, y = correlated(30, 20)
+    with forced_route(route):
+        result = rl.search(X, y)
+    watched = weakref.ref(X)
+    del X
+    gc.collect()
+    assert watched() is None
+    assert np.isfinite(result.train_scores).all()
+
+
+def test_importing_loads_no_optional_dependency():
+    loaded = run_python("import sys, ridgeleap; print(*sys.modules)").split()
+    assert not {"sklearn", "pandas", "polars", "matplotlib", "dask", "tqdm", "torch"} & set(loaded)
