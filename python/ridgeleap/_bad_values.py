@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 
 from ridgeleap import _core
 from ridgeleap._arrays import Names
@@ -16,13 +15,10 @@ def _column(names: Names, column: int) -> str:
 
 
 def _first_out_of_range(values: Any) -> tuple[int, int] | None:
-    if sp.issparse(values):
+    if not isinstance(values, np.ndarray):
         (entries,) = np.nonzero(~(np.abs(values.data) <= _core.LARGEST_VALUE))
-        if len(entries) == 0:
-            return None
-        return int(np.searchsorted(values.indptr, entries[0], "right")) - 1, values.indices[
-            entries[0]
-        ]
+        rows = np.searchsorted(values.indptr, entries[:1], "right") - 1
+        return (rows[0], values.indices[entries[0]]) if len(rows) else None
     step = max(1, _BLOCK_VALUES // values.shape[1])
     for top in range(0, len(values), step):
         found = np.argwhere(~(np.abs(values[top : top + step], dtype=float) <= _core.LARGEST_VALUE))
@@ -51,11 +47,10 @@ def require_in_range(values: Any, name: str, names: Names = None, first_row: int
 
 
 def require_no_underflow(values: Any, name: str, names: Names) -> None:
-    largest = (
-        abs(values).max(axis=0).toarray()
-        if sp.issparse(values)
-        else np.maximum(values.max(axis=0) * 1.0, values.min(axis=0) * -1.0)
-    )
+    if isinstance(values, np.ndarray):
+        largest = np.maximum(values.max(axis=0) * 1.0, values.min(axis=0) * -1.0)
+    else:
+        largest = abs(values).max(axis=0).toarray()
     largest = np.ravel(largest).astype(float)
     (tiny,) = np.nonzero((largest > 0) & (largest < _core.SMALLEST_SCALE * values.shape[0]))
     if len(tiny):

@@ -1,11 +1,11 @@
 """Dask collections: workers reduce their blocks to moments, which merge as a tree."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from typing import Any
 
-import dask
 import dask.array as da
 import numpy as np
+from dask.delayed import delayed
 
 from ridgeleap._arrays import is_dask, read_table
 from ridgeleap._dataset import Layout, read_dataset
@@ -19,7 +19,6 @@ from ridgeleap._types import Data, Floats, Indices
 Parts = list[Moments | None]
 
 _FAN_IN = 8
-_delayed: Callable[..., Any] = dask.delayed
 
 
 def _reduce(
@@ -31,10 +30,10 @@ def _reduce(
     sets: ShuffledFolds | list[Indices] | None,
 ) -> Parts:
     data = read_dataset(X, y, weights, prefix, top)
-    listed = sets.parts(top, top + len(data)) if isinstance(sets, ShuffledFolds) else sets
-    parts = [
-        moments_of(data, rows) if rows is None or len(rows) else None for rows in listed or [None]
-    ]
+    listed: Sequence[Indices | None] = (
+        sets.parts(top, top + len(data)) if isinstance(sets, ShuffledFolds) else sets or [None]
+    )
+    parts = [moments_of(data, rows) if rows is None or len(rows) else None for rows in listed]
     return [part if part is not None and part.weight > 0 else None for part in parts]
 
 
@@ -116,7 +115,7 @@ class DaskRows:
         for begin, end in spans:
             first, last = np.searchsorted(tops, begin, "right") - 1, np.searchsorted(tops, end)
             cut.append(
-                _delayed(_rows_between)(blocks[first:last], begin - tops[first], end - tops[first])
+                delayed(_rows_between)(blocks[first:last], begin - tops[first], end - tops[first])
             )
         return cut
 
@@ -129,11 +128,11 @@ class DaskRows:
                 own = [rows[slice(*np.searchsorted(rows, [top, end]))] - top for rows in sets]
             if end > top:
                 level.append(
-                    _delayed(_reduce)(*block, self._prefix, top, _delayed(own, traverse=False))
+                    delayed(_reduce)(*block, self._prefix, top, delayed(own, traverse=False))
                 )
         while len(level) > 1:
             level = [
-                _delayed(_merge)(*level[i : i + _FAN_IN]) for i in range(0, len(level), _FAN_IN)
+                delayed(_merge)(*level[i : i + _FAN_IN]) for i in range(0, len(level), _FAN_IN)
             ]
         parts: Parts = level[0].compute()
         return parts
@@ -192,10 +191,10 @@ def predict_lazily(X: Data, coef: Floats, intercept: Any, layout: Layout) -> Any
     names = None if isinstance(X, da.Array) else tuple(X.columns)
     layout.require_features(X.shape[-1], names, "X")
     blocks, lengths = _row_blocks(X)
-    shared = _delayed((coef, intercept, layout), traverse=False)
+    shared = delayed((coef, intercept, layout), traverse=False)
     pieces = [
         da.from_delayed(
-            _delayed(_predict_block)(block, shared), (length, *layout.target_shape), dtype=float
+            delayed(_predict_block)(block, shared), (length, *layout.target_shape), dtype=float
         )
         for block, length in zip(blocks, lengths, strict=True)
     ]

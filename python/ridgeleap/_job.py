@@ -154,14 +154,14 @@ def read_job(
             raise ValueError("max_steps caps a tuned step count, but steps is given; leave one out")
         if not isinstance(max_steps, numbers.Real) or isinstance(max_steps, bool):
             raise TypeError(f"max_steps is {max_steps!r}; give a whole number")
-        if not (max_steps == math.inf or (max_steps >= 1 and max_steps % 1 == 0)):
+        if not (max_steps == math.inf or (float(max_steps) >= 1 and max_steps % 1 == 0)):
             raise ValueError(f"max_steps is {max_steps}; give a whole number of 1 or more")
         axes = axes._replace(max_steps=float(read_values(max_steps, "steps")))
     if tolerance is None:
         tolerance = 1e-3 if steps is None else 1e-9
-    elif not isinstance(tolerance, numbers.Real):
+    elif not isinstance(tolerance, numbers.Number):
         raise TypeError(f"tolerance is {tolerance!r}; give a number")
-    elif not 0 <= tolerance < math.inf:
+    if not 0 <= tolerance < math.inf:
         raise ValueError(f"tolerance is {tolerance}; give a finite number of zero or more")
     return Job(
         axes,

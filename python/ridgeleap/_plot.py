@@ -53,7 +53,7 @@ class _LogAxis:
         distinct, first = np.unique(values, return_index=True)
         inner = np.append(distinct, best)
         inner = np.log10(inner[(inner > 0) & (inner < math.inf)])
-        self._low, self._high = (inner.min(), inner.max()) if len(inner) else (0.0, 0.0)
+        self._low, self._high = (float(end(inner, default=0)) for end in (min, max))
         self._has_inner, self._gap = len(inner) > 0, max((self._high - self._low) / 10, 0.3)
         positions = self.place(distinct)
         _, kept = np.unique(np.rint(positions / self._gap * _MOST_POINTS / 10), return_index=True)
@@ -112,20 +112,18 @@ def _draw_curves(shown: _Shown, ax: Axes) -> None:
             label=label,
         )
         ax.plot(steps.positions[~finite], values[~finite], "o", color=line.get_color())
-    ax.plot(
-        steps.place(shown.best("steps")),
-        shown.best("score"),
-        **_BEST,
-        label=f"best: {shown.best('steps'):,.0f} steps".replace("inf", "∞")
-        if shown.best("steps") < 1e7
-        else f"best: {shown.best('steps'):.3g} steps".replace("inf", "∞"),
-    )
+    best = shown.best("steps")
+    count = "∞" if best == math.inf else f"{best:,.0f}" if best < 1e7 else f"{best:.3g}"
+    ax.plot(steps.place(best), shown.best("score"), **_BEST, label=f"best: {count} steps")
 
     validation = shown.of(result.scores)[curve]
     low, high = ax.dataLim.intervaly
     if shown.best("score") > 0 and not result.greater_is_better and high > 20 * shown.best("score"):
         ax.set_yscale("log")  # training error can fall to rounding, which would hide the rest
         ax.set_ylim(max(low, shown.best("score") / 100) / 1.3, high * 1.3)
+    elif not result.greater_is_better and low > 0 and finite.sum() >= 30:
+        top = min(high, max(2 * shown.best("score"), 1.2 * validation[steps.indices[-1]]))
+        ax.set_ylim(low - (top - low) / 20, top)  # the first steps would flatten the valley
     elif result.metric == "r2" and validation.min() < -0.5 < shown.best("score"):
         ax.set_ylim(-0.55, 1.05)
     steps.label(ax.xaxis)

@@ -109,7 +109,7 @@ class Problem:
             )
             found = route.whole().weights(table, start, allow_unstable)
             if isinstance(found, int):
-                raise self._unstable(*table[found], allow_unstable)
+                raise self._unstable(table[found], allow_unstable)
             coef, intercept = route.lift(found[0]), found[1]
         if allow_unstable and not (np.isfinite(coef).all() and np.isfinite(intercept).all()):
             raise OverflowError(
@@ -117,7 +117,8 @@ class Problem:
             )
         return layout.shaped(coef, intercept, shape)
 
-    def _unstable(self, l2: float, rate: float, steps: float, allowed: bool) -> Exception:
+    def _unstable(self, setting: Floats, allowed: bool) -> Exception:
+        l2, rate, steps = setting
         limit = self.max_learning_rate(l2)
         found = f"learning_rate={rate:g} is unstable at l2={l2:g}, where the limit is {limit:.6g}"
         if allowed:

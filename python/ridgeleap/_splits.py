@@ -25,7 +25,7 @@ class Split(NamedTuple):
 class ShuffledFolds(NamedTuple):
     """Balanced folds, dealt in stretches so that a worker can find those of its own rows."""
 
-    count: int
+    rows: int
     folds: int
     seed: int
 
@@ -33,7 +33,7 @@ class ShuffledFolds(NamedTuple):
         """For each fold, its rows among begin..end, counted from begin."""
         size = -(-_SHUFFLED_TOGETHER // self.folds) * self.folds
         stretches = [
-            np.random.default_rng([self.seed, top // size]).permutation(min(size, self.count - top))
+            np.random.default_rng([self.seed, top // size]).permutation(min(size, self.rows - top))
             for top in range(begin // size * size, end, size)
         ]
         labels = np.concatenate(stretches)[begin % size :][: end - begin] % self.folds

@@ -38,7 +38,8 @@ def _settings(result: "SearchResult") -> list[tuple[Any, ...]]:
 def _title(result: "SearchResult") -> str:
     folds = len(result.fold_scores)
     where = "one validation set" if folds == 1 else f"{folds:,} folds"
-    return f"Searched {math.prod(result.scores.shape[:3]):,} settings on {where}"
+    count = math.prod(result.scores.shape[:3])
+    return f"Searched {count:,} setting{'s' * (count > 1)} on {where}"
 
 
 def _best_lines(result: "SearchResult") -> Iterator[tuple[str, str]]:
