@@ -46,10 +46,12 @@ add_library(core OBJECT
   cpp/core/leave_one_out.cpp
   cpp/core/losses.cpp
   cpp/core/matrix.cpp
+  cpp/core/mode_nodes.cpp
   cpp/core/model.cpp
   cpp/core/modes.cpp
   cpp/core/moments.cpp
   cpp/core/parallel.cpp
+  cpp/core/progress_design.cpp
   cpp/core/row_space.cpp
   cpp/core/rows.cpp
   cpp/core/scatter.cpp
@@ -57,6 +59,7 @@ add_library(core OBJECT
   cpp/core/step_plan.cpp
   cpp/core/validation.cpp
   cpp/core/weights.cpp
+  cpp/core/zolotarev.cpp
   cpp/kernels/dispatch.cpp)
 
 # NO_EXTRAS: link-time optimisation would mix code of different instruction sets.

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import reference
 import ridgeleap as rl
+from exact import score_tolerance
 from helpers import INTERCEPTS, assert_same_fit, correlated, halves, small_grid
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -147,3 +148,33 @@ def test_constant_features(shape, fill):
         reference.grid_scores(train, test, **grid),
         rtol=1e-9,
     )
+
+
+@pytest.mark.parametrize("seed", range(48))
+def test_shortcuts_for_large_grids_match_small_ones(seed):
+    """Large grids interpolate over modes, pool targets and compress; two settings do neither."""
+    rng = np.random.default_rng(seed)
+    n, d = rng.choice([90, 700]), rng.choice([30, 60, 180])
+    X, Y = correlated(
+        n, d, seed=seed, targets=rng.choice([1, 2, 9]), noise=rng.choice([0, 1e-3, 1])
+    )
+    X = X * 10 ** (rng.choice([0, 3]) * rng.random(d)) + rng.choice([0, 100])
+    X[:, : rng.choice([1, 9])] = X[:, [0]]
+    train, test = halves(X, Y + rng.choice([0, 1e4]))
+    problem, l2 = rl.Problem(*train), np.geomspace(1e-8, 1, 12) * (np.arange(12) > 0)
+    rates = np.geomspace(1e-3, rng.choice([0.3, 0.995]), 6) * problem.max_learning_rate(1)
+    steps = [np.arange(3000), np.geomspace(1, 10.0 ** rng.choice([3, 12]), 50).round()][seed % 2]
+    common = {
+        "validation": test,
+        "per_target": seed % 3 == 0,
+        "initial": (rng.standard_normal(d), 1) if seed % 4 == 1 else None,
+    }
+    scores = problem.search(l2=l2, learning_rate=rates, steps=steps, **common).scores
+    for i, j, k in [(0, 5, len(steps) - 1), *rng.integers(0, scores.shape[:3], (12, 3))]:
+        alone = problem.search(l2=l2[i], learning_rate=rates[j], steps=steps[k], **common).scores[
+            0, 0
+        ]
+        allowed = score_tolerance(alone.reshape(1, -1), np.array([1e-9]), test[1])
+        assert np.all(
+            np.abs(scores[i, j, k] - alone) <= (allowed if seed % 3 == 0 else allowed.mean()) / 2
+        )

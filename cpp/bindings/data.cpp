@@ -32,7 +32,7 @@ Scalar scalar_of(const py::dtype& dtype) {
 }
 
 Rows with_targets(Rows rows, const Array& targets, const OptionalArray& weights,
-                  py::object features) {
+                  const py::object& features) {
   require(rows.stored > 0 && rows.width > 0, "there are no rows or no features");
   rows.targets = as_view(targets);
   require(rows.targets.rows == rows.stored && rows.targets.cols > 0, "each row needs its targets");
@@ -40,7 +40,7 @@ Rows with_targets(Rows rows, const Array& targets, const OptionalArray& weights,
     rows.weights = as_span(*weights);
     require(weights->size() == rows.stored, "each row needs its weight");
   }
-  rows.owner = keep(py::make_tuple(std::move(features), targets, weights));
+  rows.owner = keep(py::make_tuple(features, targets, weights));
   return rows;
 }
 

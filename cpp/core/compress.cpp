@@ -1,66 +1,18 @@
 #include "core/compress.hpp"
 
-#include <numbers>
-
 #include "core/parallel.hpp"
 
 namespace ridgeleap {
 
-namespace {
-
-using std::numbers::pi;
-
-constexpr double kTolerance = 1e-12;
-
-// The disc mapped onto the right half-plane, where the spectrum becomes [low, high].
-struct HalfPlane {
-  double high, quarter_period, other_quarter_period;
-
-  explicit HalfPlane(const Enclosure& disc) {
-    const auto map = [&](double s) { return (s - disc.left) / (disc.right - s); };
-    high = map(disc.largest);
-    const double ratio = std::min(map(disc.smallest) / high, 0.9);
-    quarter_period = elliptic_k(ratio);
-    other_quarter_period = elliptic_k(std::sqrt(1 - square(ratio)));
-  }
-
-  // The complete elliptic integral, from the complementary modulus by the AGM.
-  static double elliptic_k(double complement) {
-    double a = 1;
-    for (double b = complement; a - b > 1e-12 * a;)
-      b = std::sqrt(std::exchange(a, (a + b) / 2) * b);
-    return pi / (2 * a);
-  }
-
-  // Node `index` of `count`, as a point of the unit disc. Jacobi's dn is summed as a series of
-  // sech.
-  double node(Index index, Index count) const {
-    const double u =
-        quarter_period * (static_cast<double>(index) + 0.5) / static_cast<double>(count);
-    const double frequency = pi / (2 * other_quarter_period);
-    double dn = 0;
-    for (int m = -4; m <= 4; ++m)
-      dn += frequency / std::cosh(frequency * (u - 2 * m * quarter_period));
-    return (high * dn - 1) / (high * dn + 1);
-  }
-};
-
-}  // namespace
-
-// The best Blaschke product of degree n is about 2·exp(−πn·K′/K) on the interval.
-Index Enclosure::vectors_per_seed() const {
-  const HalfPlane plane(*this);
-  const double decay = pi * plane.other_quarter_period / plane.quarter_period;
-  return static_cast<Index>(std::ceil(std::log(2 / kTolerance) / decay)) + 1;
-}
+Index vectors_per_seed(const Enclosure& spectrum) { return spectrum.node_count(1e-12) + 1; }
 
 // The Takenaka–Malmquist functions (1 − tₖX)⁻¹·Π (X − tᵢ)/(1 − tᵢX) are orthogonal on the circle,
 // so bounded functions have bounded coefficients in them: one QR at the end is enough.
 Eigen compress(const Tridiagonal& matrix, const Enclosure& enclosure, ConstView seeds) {
   const double radius = (enclosure.right - enclosure.left) / 2;
   const double middle = enclosure.left + radius;
-  const HalfPlane plane(enclosure);
-  const Index count = enclosure.vectors_per_seed() - 1;
+  const Index count = vectors_per_seed(enclosure) - 1;
+  const Vector nodes = enclosure.nodes(count);
 
   Matrix spanning = Matrix::unset((count + 1) * seeds.rows, seeds.cols);
   const auto block = [&](Index k) {
@@ -70,7 +22,7 @@ Eigen compress(const Tridiagonal& matrix, const Enclosure& enclosure, ConstView 
   Matrix carried(seeds);
   for (Index k = 0; k < count; ++k) {
     checkpoint();
-    const double t = plane.node(k, count);
+    const double t = (nodes[k] - 1) / (nodes[k] + 1);
     const View solved = block(k + 1);
     copy(carried, solved);
     matrix.solve(1 + t * middle / radius, -t / radius, solved);

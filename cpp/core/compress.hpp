@@ -6,17 +6,11 @@
 #pragma once
 
 #include "core/eigen.hpp"
+#include "core/zolotarev.hpp"
 
 namespace ridgeleap {
 
-// A disc on the real axis, given by its diameter, and the interval inside it that holds the
-// spectrum.
-struct Enclosure {
-  double left, smallest, largest, right;
-
-  // Basis vectors needed per seed.
-  Index vectors_per_seed() const;
-};
+Index vectors_per_seed(const Enclosure& spectrum);
 
 // Rayleigh–Ritz pairs of `matrix` on the rational Krylov space of the rows of `seeds`.
 Eigen compress(const Tridiagonal& matrix, const Enclosure& enclosure, ConstView seeds);

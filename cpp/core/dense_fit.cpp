@@ -20,8 +20,8 @@ bool compression_pays(const Demand& demand, Index targets, Index width, Index si
   const auto small = static_cast<double>(size);
   const auto count = static_cast<double>(targets);
   const double building = square(small) * (10 * full + 1500) + square(full) * small;
-  return size < width && building + scoring_cost(demand, count, small) <
-                             square(full) * (2 * full + 1500) + scoring_cost(demand, count, full);
+  return building + scoring_cost(demand, count, small) <
+         square(full) * (2 * full + 1500) + scoring_cost(demand, count, full);
 }
 
 }  // namespace
@@ -63,9 +63,8 @@ DenseFit::DenseFit(const Scatter& scatter, const std::function<Moments()>& momen
   seeds_ = std::move(diagonal.seeds);
   eigenvectors_ = std::make_shared<const Matrix>(std::move(diagonal.eigen.vectors));
   complete_ = {model_of(covariance_.diagonal, seeds_), eigenvectors_};
-  least_variance_ = covariance_.diagonal.front();
-  const auto positive = std::ranges::upper_bound(covariance_.diagonal, 0.0);
-  scales_.smallest = positive == covariance_.diagonal.end() ? 0 : *positive;
+  nulls_ = std::ranges::count(covariance_.diagonal, 0.0);
+  scales_.smallest = least_variance_ = nulls_ < width ? covariance_.diagonal[nulls_] : 0;
   scales_.largest = covariance_.diagonal.back();
 }
 
@@ -80,10 +79,10 @@ std::shared_ptr<const Model> DenseFit::model_of(Vector variances, ConstView seed
             target_variances_});
 }
 
-DenseFit::Diagonalised DenseFit::in_features(Eigen eigen) const {
+DenseFit::Diagonalised DenseFit::in_features(Eigen eigen, Index nulls) const {
   // A variance lost in rounding still has covariances far above it, so it must not count as zero.
   const double faintest = kEpsilon * eigen.values.back();
-  for (double& value : eigen.values) value = std::max(value, faintest);
+  for (double& value : std::span(eigen.values).subspan(nulls)) value = std::max(value, faintest);
   auto model = model_of(std::move(eigen.values), inner_products(seeds_, eigen.vectors));
   if (eigenvectors_) eigen.vectors = product(eigen.vectors, *eigenvectors_);
   q_.apply(Form::kPlain, eigen.vectors);
@@ -106,11 +105,29 @@ Matrix DenseFit::seeds_with(const Start& start) const {
   Index kept = 0;
   for (Index i = 0; i < seeds.rows(); ++i) {
     const double largest = std::abs(std::ranges::max(seeds.row(i), {}, square));
-    if (largest <= (i == 0 ? kEpsilon * std::sqrt(least_variance_) : 0)) continue;
+    if (largest <= (i == 0 && nulls_ == 0 ? kEpsilon * std::sqrt(least_variance_) : 0)) continue;
     std::ranges::transform(seeds.row(i), seeds.row(kept++).begin(),
                            [&](double value) { return value / largest; });
   }
   return Matrix(seeds.rows_in({0, kept}));
+}
+
+// The null space stays apart, and needs only the seeds' own parts in it.
+DenseFit::Diagonalised DenseFit::compressed(const Enclosure& disc, ConstView seeds) const {
+  const Range varying{nulls_, width()};
+  const auto tail = [&](Span values) { return to_vector(values.subspan(nulls_)); };
+  const Eigen ritz = compress({tail(covariance_.diagonal), tail(covariance_.off_diagonal)}, disc,
+                              seeds.cols_in(varying));
+  Matrix null(0, nulls_);
+  for (Index i = 0; i < seeds.rows && nulls_ > 0; ++i) {
+    const Span part = seeds.row(i).first(nulls_);
+    extend_basis(null, part, norm(part));
+  }
+  Eigen eigen{Vector(null.rows()), Matrix(null.rows() + ritz.vectors.rows(), width())};
+  eigen.values.insert(eigen.values.end(), ritz.values.begin(), ritz.values.end());
+  copy(null, eigen.vectors);
+  copy(ritz.vectors, eigen.vectors.rows_in({null.rows(), eigen.vectors.rows()}).cols_in(varying));
+  return in_features(std::move(eigen), null.rows());
 }
 
 std::shared_ptr<const Subspace> DenseFit::subspace(const Demand& demand, const Start& start,
@@ -137,9 +154,10 @@ std::shared_ptr<const Subspace> DenseFit::subspace(const Demand& demand, const S
     disc.left += (disc.smallest - disc.left) / 4;
     disc.right -= (disc.right - disc.largest) / 4;
     const Matrix seeds = seeds_with(start);
-    const Index size = seeds.rows() * disc.vectors_per_seed();
-    if (size > 0 && compression_pays(demand, seeds_.rows() - 1, width(), size)) {
-      chosen = in_features(compress(covariance_, disc, seeds));
+    const Index size = seeds.rows() * vectors_per_seed(disc);
+    if (size > 0 && size < width() - nulls_ &&
+        compression_pays(demand, seeds_.rows() - 1, width(), size)) {
+      chosen = compressed(disc, seeds);
       result.left = disc.left;
       result.right = disc.right;
     }
@@ -150,7 +168,7 @@ std::shared_ptr<const Subspace> DenseFit::subspace(const Demand& demand, const S
         *chosen.model, start, inner_products(start.cols_in({1, start.cols()}), *chosen.vectors));
   }
   result.model = std::move(chosen.model);
-  result.basis = Basis::of(std::move(chosen.vectors));
+  result.basis = Basis::of(chosen.vectors);
   return std::make_shared<const Subspace>(std::move(result));
 }
 

@@ -5,6 +5,7 @@
 
 #include "core/model.hpp"
 #include "core/moments.hpp"
+#include "core/zolotarev.hpp"
 
 namespace ridgeleap {
 
@@ -30,7 +31,8 @@ class DenseFit final : public Fit {
   };
 
   std::shared_ptr<const Model> model_of(Vector variances, ConstView seeds) const;
-  Diagonalised in_features(Eigen eigen) const;
+  Diagonalised in_features(Eigen eigen, Index nulls = 0) const;
+  Diagonalised compressed(const Enclosure& disc, ConstView seeds) const;
   Diagonalised complete() const;
   Matrix seeds_with(const Start& start) const;
 
@@ -38,7 +40,8 @@ class DenseFit final : public Fit {
   Centre centre_;
   Vector target_variances_;
   Scales scales_{};
-  double least_variance_ = 0;  // zero included
+  Index nulls_ = 0;            // leading directions known to have no variance
+  double least_variance_ = 0;  // of the others
 
   // The covariance, then the mean and the targets' covariances, in a working basis. That is q_,
   // or eigenvectors_ for ill-conditioned data.

@@ -129,7 +129,7 @@ class KrylovFit final : public Fit {
     from_zero_ = std::make_shared<const Space>(a_, Matrix(as_row(mean_)), targets_);
 
     // The targets' space can miss the largest eigenvalue; a random vector's does not.
-    std::mt19937_64 generator(rows.count());  // NOLINT(cert-msc51-cpp): reproducible on purpose
+    std::mt19937_64 generator(rows.count());
     Matrix random = Matrix::unset(1, rows.count());
     for (double& value : random.row(0)) value = std::ldexp(generator() >> 11U, -53) - 0.5;
     for_limits_ = std::make_shared<const Space>(a_, Matrix(as_row(mean_)), random);
@@ -170,17 +170,14 @@ class KrylovFit final : public Fit {
     for (int setbacks = 0; setbacks <= 5; ++result->stage) {
       const auto ritz = result->space->lanczos->at_stage(result->stage);
       const auto all = [&](auto holds) { return std::ranges::all_of(demand.hardest, holds); };
-      if (!all([&](const Setting& s) { return is_resolved(*ritz, s, faintest_); })) {
-        ++setbacks;  // a Ritz value on its way to zero looks ill-conditioned for a few stages
-      } else if (!all([&](const Setting& s) { return has_converged(*ritz, a_->side(), s); })) {
+      ++setbacks;  // a Ritz value on its way to zero looks ill-conditioned for a few stages
+      if (!all([&](const Setting& s) { return is_resolved(*ritz, s, faintest_); })) continue;
+      if (!all([&](const Setting& s) { return has_converged(*ritz, a_->side(), s); })) {
         setbacks = 0;
-      } else if (known != nullptr && known->stage == result->stage) {
-        return previous;
-      } else if (build(*result, start)) {
-        return result;
-      } else {
-        ++setbacks;
+        continue;
       }
+      if (known != nullptr && known->stage == result->stage) return previous;
+      if (build(*result, start)) return result;
     }
     throw OutOfReach("the data is too ill-conditioned for products with X alone");
   }

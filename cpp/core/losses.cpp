@@ -88,7 +88,7 @@ void write_losses(const Subspace& subspace, const Design& design, const LossRequ
   const Index points = plan.points.size();
   if (points == 0) return;
 
-  const Scorer scorer(subspace, design, request, l2, std::ssize(stable) * points);
+  const Scorer scorer(subspace, design, request, l2, stable, plan);
   const Matrix sums = scorer.evaluate(stable, plan.points);
   for (Index i = 0; i < std::ssize(stable); ++i) {
     for (Index o = 0; o < sums.rows(); ++o)

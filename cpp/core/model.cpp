@@ -4,7 +4,7 @@
 
 namespace ridgeleap {
 
-Basis Basis::of(std::shared_ptr<const Matrix> vectors) {
+Basis Basis::of(const std::shared_ptr<const Matrix>& vectors) {
   return {.lift = [vectors](ConstView coordinates) { return product(coordinates, *vectors); },
           .project =
               [vectors](const Rows& rows, const Centre& centre) {

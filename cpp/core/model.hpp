@@ -42,7 +42,7 @@ struct Basis {
   std::function<Matrix(const Rows& rows, const Centre& centre)> project;
   bool implicit = false;  // the features are too many for a scatter
 
-  static Basis of(std::shared_ptr<const Matrix> vectors);
+  static Basis of(const std::shared_ptr<const Matrix>& vectors);
 };
 
 // Where the loop starts: one row per target, holding the intercept and then the weights. No rows

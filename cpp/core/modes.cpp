@@ -1,5 +1,6 @@
 #include "core/modes.hpp"
 
+#include <ranges>
 #include <utility>
 
 #include "kernels/dispatch.hpp"
@@ -136,12 +137,12 @@ Modes::Modes(const Model& model, double l2) {
     std::ranges::fill(vectors.row(j), 0);
     vectors(j, problem.settled[j - roots]) = 1;
   }
-  for (Index j = 0; j < size(); ++j) {
-    for (auto turn = problem.rotations.rbegin(); turn != problem.rotations.rend(); ++turn) {
-      const double kept = vectors(j, turn->kept);
-      const double dropped = vectors(j, turn->dropped);
-      vectors(j, turn->kept) = turn->cosine * kept - turn->sine * dropped;
-      vectors(j, turn->dropped) = turn->sine * kept + turn->cosine * dropped;
+  for (const auto& turn : std::views::reverse(problem.rotations)) {
+    for (Index j = 0; j < size(); ++j) {
+      const double kept = vectors(j, turn.kept);
+      const double dropped = vectors(j, turn.dropped);
+      vectors(j, turn.kept) = turn.cosine * kept - turn.sine * dropped;
+      vectors(j, turn.dropped) = turn.sine * kept + turn.cosine * dropped;
     }
   }
   if (!std::ranges::is_sorted(eigenvalues)) sort_modes(*this);

@@ -49,7 +49,7 @@ struct Pool {
 };
 
 // Never destroyed: a helper may outlive the program's last call.
-Pool* pool = new Pool;  // NOLINT(cert-err58-cpp)
+Pool* pool = new Pool;  // NOLINT(bugprone-throwing-static-initialization)
 std::atomic<int> budget = 1;
 
 thread_local Call* current_call = nullptr;

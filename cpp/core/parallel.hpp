@@ -63,7 +63,7 @@ auto parallel_fold(Index count, double flops, Compute compute, Merge merge) {
       total = std::move(part);
     }
   });
-  return std::move(total).value();  // NOLINT(bugprone-unchecked-optional-access): count ≥ 1
+  return std::move(total).value();
 }
 
 // The sum of compute(piece) over pieces of `range`.

@@ -1,6 +1,8 @@
 #include "core/scorer.hpp"
 
+#include "core/mode_nodes.hpp"
 #include "core/parallel.hpp"
+#include "core/progress_design.hpp"
 #include "kernels/dispatch.hpp"
 
 namespace ridgeleap {
@@ -8,6 +10,9 @@ namespace ridgeleap {
 namespace {
 
 constexpr Index kGroupsPerPanel = kPanel / kGroup;
+constexpr Index kWorthFewerModes = 128;  // candidates
+constexpr Index kMostDesignValues = Index{1} << 22;
+constexpr double kFinestProgress = 8 * kEpsilon;
 
 Operand as_operand(ConstView view, bool upper = false) {
   return {view.data, view.rows, view.cols, view.stride, upper};
@@ -42,44 +47,93 @@ struct Scorer::Workspace {
 };
 
 Scorer::Scorer(const Subspace& subspace, const Design& design, const LossRequest& request,
-               double l2, Index candidates)
+               double l2, Span rates, const StepPlan& plan)
     : request_(request),
       modes_(*subspace.model, l2),
       course_(subspace, modes_, request.targets),
+      floors_(request.outputs()),
       shared_(&design) {
   const ConstView predictors = modes_.vectors.cols_in(predictors_of(*subspace.model));
+  const Index candidates = std::ssize(rates) * plan.points.size();
   const Index vectors = candidates * request.targets.size();
-  if (vectors <= design.rows.rows()) {
+  const bool squared = request.loss == Loss::kSquared;
+  const auto add_floors = [&](Span floors, Index first) {
+    for (Index k = 0; k < std::ssize(floors); ++k)
+      floors_[request.per_target ? first + k : 0] += floors[k];
+  };
+  const Span floors = Span(design.floors).subspan(request.targets.begin, request.targets.size());
+  if (2 * vectors <= design.rows.rows()) {
     to_predictors_ = transposed(predictors);
+    add_floors(floors, 0);
     return;
   }
-  in_modes_ = Design{
-      inner_products(design.rows, predictors), Matrix(design.targets.rows_in(request.targets)),
-      to_vector(Span(design.floors).subspan(request.targets.begin, request.targets.size()))};
-  scaled_by_course_ = request.targets.size() == 1 && course_.start.rows() == 0;
-  for (Index i = 0; scaled_by_course_ && i < design.rows.rows(); ++i) {
-    const auto row = in_modes_->rows.row(i);
-    std::ranges::transform(row, course_.end.row(0), row.begin(), std::multiplies<>());
+  Design in_modes{inner_products(design.rows, predictors),
+                  Matrix(design.targets.rows_in(request.targets)), to_vector(floors)};
+  if (!build_in_course(in_modes, candidates)) {
+    if (squared) make_upper(in_modes, vectors);
+    add_floors(in_modes.floors, 0);
+    in_modes_ = std::move(in_modes);
+    return;
   }
-  if (request.loss == Loss::kSquared) make_upper(*in_modes_, vectors);
+  if (squared && candidates >= kWorthFewerModes) {
+    use_fewer_modes({l2, std::ranges::max(rates), std::ranges::max(plan.points.steps)},
+                    plan.intervals.empty());
+  }
+  for (Index k = 0; k < std::ssize(of_progress_); ++k) {
+    if (squared) make_upper(of_progress_[k], candidates);
+    add_floors(of_progress_[k].floors, k);
+  }
+}
+
+// Returns whether that pays and is accurate. A start that is built in cancels as it is left behind.
+bool Scorer::build_in_course(const Design& in_modes, Index candidates) {
+  const Index targets = request_.targets.size();
+  const bool squared = request_.loss == Loss::kSquared;
+  if (squared && !request_.per_target && targets > 2 &&
+      candidates * targets > 10 * (targets + modes_.size())) {
+    if (auto pooled = pooled_design(in_modes, course_)) of_progress_.push_back(std::move(*pooled));
+  }
+  const bool affordable = squared && candidates >= 4 * modes_.size() &&
+                          targets * std::ssize(in_modes.rows.values()) <= kMostDesignValues;
+  if (of_progress_.empty() && (targets == 1 || affordable)) {
+    for (Index k = 0; k < targets; ++k)
+      of_progress_.push_back(progress_design(in_modes, course_, k));
+  }
+  const auto cancels = [](const Design& design) {
+    return tolerable_progress_error(design) < kFinestProgress;
+  };
+  if ((course_.start.rows() > 0 || std::ssize(of_progress_) < targets) &&
+      std::ranges::any_of(of_progress_, cancels))
+    of_progress_.clear();
+  return !of_progress_.empty();
+}
+
+void Scorer::use_fewer_modes(const Setting& hardest, bool whole_steps) {
+  if (modes_.size() < 24) return;
+  double tolerance = 1;
+  for (const Design& design : of_progress_)
+    tolerance = std::min(tolerance, tolerable_progress_error(design));
+  if (tolerance < kFinestProgress) return;
+  auto nodes = mode_nodes(modes_.eigenvalues, hardest, whole_steps, tolerance);
+  if (!nodes) return;
+  for (Design& design : of_progress_) design.rows = inner_products(design.rows, nodes->weights);
+  modes_.eigenvalues = std::move(nodes->eigenvalues);
 }
 
 Matrix Scorer::evaluate(Span rates, const StepPoints& points) const {
   const Index groups = std::ssize(rates) * points.size() / kGroup;
   const Range panels{0, divide_up(groups, kGroupsPerPanel)};
   Matrix out = Matrix::unset(request_.outputs(), panels.size() * kPanel);
-  Vector floors(out.rows());
-  for (Index k = request_.targets.begin; k < request_.targets.end; ++k) {
-    floors[request_.output_of(k)] +=
-        in_modes_ ? in_modes_->floors[k - request_.targets.begin] : shared_->floors[k];
-  }
-  for (Index o = 0; o < out.rows(); ++o) std::ranges::fill(out.row(o), floors[o]);
+  for (Index o = 0; o < out.rows(); ++o) std::ranges::fill(out.row(o), floors_[o]);
 
-  const double flops = 2.0 * static_cast<double>(out.cols() * request_.targets.size()) *
-                       static_cast<double>((shared_->rows.rows() + 20) * modes_.size());
+  const bool built_in = !of_progress_.empty();
+  const Index designs = built_in ? std::ssize(of_progress_) : request_.targets.size();
+  const Index height = (built_in ? of_progress_[0] : *shared_).rows.rows();
+  const double flops = 2.0 * static_cast<double>(out.cols() * designs) *
+                       static_cast<double>((height + 20) * modes_.size());
   const Index pieces = piece_count(flops / 4, panels.size());
   parallel_for(pieces, flops, [&](Index i) {
-    Workspace work(modes_.size() + 1, course_.start.rows() > 0);
+    Workspace work(modes_.size() + 1, !built_in && course_.start.rows() > 0);
     const Range piece = panels.piece(i, pieces);
     for (Index panel = piece.begin; panel < piece.end; ++panel) {
       const Index first = panel * kGroupsPerPanel;
@@ -116,22 +170,18 @@ void Scorer::add_panel(Workspace& work, View out) const {
       request_.loss == Loss::kSquared ? simd.squared_residuals : simd.absolute_residuals;
   const Design& design = in_modes_ ? *in_modes_ : *shared_;
   const Index first_target = in_modes_ ? 0 : request_.targets.begin;
-  for (Index k = 0; k < request_.targets.size(); ++k) {
+  const auto add = [&](const Design& own, const double* panel, Index target, Index k) {
     if (k % 64 == 63) checkpoint();
-    const double* panel = work.progress;
-    if (!scaled_by_course_) {
-      const double* start = work.powers != nullptr ? course_.start.row(k).data() : nullptr;
-      simd.blend(work.progress, course_.end.row(k).data(), work.powers, start, modes_.size(),
-                 work.amounts);
-      panel = work.amounts;
-    }
-    if (!in_modes_) {
-      simd.panel_product(as_operand(to_predictors_), panel, work.predictors);
-      panel = work.predictors;
-    }
-    residuals(as_operand(design.rows, design.upper), panel,
-              design.targets.row(first_target + k).data(),
+    residuals(as_operand(own.rows, own.upper), panel, own.targets.row(target).data(),
               out.row(request_.per_target ? k : 0).data());
+  };
+  for (Index k = 0; k < std::ssize(of_progress_); ++k) add(of_progress_[k], work.progress, 0, k);
+  for (Index k = 0; of_progress_.empty() && k < request_.targets.size(); ++k) {
+    const double* start = work.powers != nullptr ? course_.start.row(k).data() : nullptr;
+    simd.blend(work.progress, course_.end.row(k).data(), work.powers, start, modes_.size(),
+               work.amounts);
+    if (!in_modes_) simd.panel_product(as_operand(to_predictors_), work.amounts, work.predictors);
+    add(design, in_modes_ ? work.amounts : work.predictors, first_target + k, k);
   }
 }
 

@@ -22,9 +22,9 @@ struct LossRequest {
 // and its norm, all within the cache.
 class Scorer {
  public:
-  // About `candidates` will be evaluated.
+  // For the plan's points at `rates`, which are stable.
   Scorer(const Subspace& subspace, const Design& design, const LossRequest& request, double l2,
-         Index candidates);
+         Span rates, const StepPlan& plan);
 
   // Sums over each output's targets: a row per output, with all points of one rate, then the next.
   Matrix evaluate(Span rates, const StepPoints& points) const;
@@ -32,17 +32,21 @@ class Scorer {
  private:
   struct Workspace;
 
+  bool build_in_course(const Design& in_modes, Index candidates);
+  void use_fewer_modes(const Setting& hardest, bool whole_steps);
   void fill_powers(Span rates, const StepPoints& points, Range groups, Workspace& work) const;
   void add_panel(Workspace& work, View out) const;
 
   LossRequest request_;
   Modes modes_;
   Course course_;
-  // Either the design or each candidate is taken through the eigenvectors, whichever are fewer.
+  Vector floors_;  // per output
+  // As the candidates grow in number: each is taken through the eigenvectors to the shared design;
+  // the design is taken through them instead; the course is built in too, per target or pooled.
   const Design* shared_;
-  std::optional<Design> in_modes_;  // for the requested targets alone
-  bool scaled_by_course_ = false;   // then it takes the modes' progress as it is
   Matrix to_predictors_;
+  std::optional<Design> in_modes_;  // for the requested targets alone
+  std::vector<Design> of_progress_;
 };
 
 // At the loop's limit: a sum per output.

@@ -10,7 +10,7 @@ template <Index kCount>
 struct Abreast {
   static constexpr Index kPieceLanes = kCount < kLanes ? kCount : kLanes;
   static constexpr Index kPieces = kCount / kPieceLanes;
-  using Piece = typename Lanes<kPieceLanes>::Type;
+  using Piece = typename Lanes<kPieceLanes>::Type;  // NOLINT(*-typename): for Clang 15
 
   Piece pieces[kPieces];
 

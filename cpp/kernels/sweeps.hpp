@@ -6,13 +6,17 @@
 namespace ridgeleap {
 namespace {
 
+// Four rows at a time, or narrow ones would wait on each other's sums.
 void column_sums(Block block, const double* weights, double* sums) {
   for (Index j = 0; j < block.cols; j += kLanes) store(sums + j, Vec{});
-  for (Index i = 0; i < block.rows; ++i) {
-    const double* row = block.data + i * block.stride;
-    const Vec weight = splat(weights[i]);
+  for (Index i = 0; i < block.rows; i += 4) {
+    const Index count = block.rows - i < 4 ? block.rows - i : 4;
     for (Index j = 0; j < block.cols; j += kLanes) {
-      store(sums + j, load(sums + j) + weight * load(row + j));
+      const double* corner = block.data + i * block.stride + j;
+      const auto term = [&](Index k) {
+        return k < count ? weights[i + k] * load(corner + k * block.stride) : Vec{};
+      };
+      store(sums + j, load(sums + j) + ((term(0) + term(1)) + (term(2) + term(3))));
     }
   }
 }
