@@ -134,7 +134,7 @@ def shapes() -> Races:
         yield _on_grid(
             f"{n:,} × {d:,}" + f", {targets:,} targets" * (targets > 0),
             data,
-            axes_for(data, 8, 8, 32),
+            axes_for(data, 8 if d < 1000 else 2, 8, 32),
         )
 
 

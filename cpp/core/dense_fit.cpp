@@ -51,7 +51,9 @@ DenseFit::DenseFit(const Scatter& scatter, const std::function<Moments()>& momen
 
   const Vector noise = rounding_noise(scatter, options.noise);
   const double resolved = least_variance_ > square(std::ranges::max(noise)) ? least_variance_ : 0;
-  if (scales_.largest > 0 && options.reach.trusts(resolved, scales_.largest)) {
+  const double least_top =
+      std::max(scales_.largest, scales_.squared_mean + (intercept_ == Intercept::kNone ? 0 : 1));
+  if (scales_.largest > 0 && options.reach.trusts(resolved, scales_.largest, least_top)) {
     scales_.smallest = std::max(least_variance_, kEpsilon * scales_.largest);
     return;
   }

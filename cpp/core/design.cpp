@@ -9,7 +9,8 @@ namespace {
 
 // `projected` is in the model's coordinates, with the training mean at the origin. The residuals'
 // variance comes from its factor, and their mean from one more row.
-Design design_of(const Moments& projected) {
+Design design_of(Moments projected) {
+  if (4 * projected.factor.rows() > 5 * projected.width) triangularise(projected);
   const Index height = projected.factor.rows();
   const Index size = projected.width;
   const Index targets = projected.targets().cols;
@@ -85,8 +86,7 @@ Design squared_design(const Moments& moments, const Basis& basis, const Centre& 
   for (Index k = 0; k < targets; ++k) {
     projected.centre.shift[size + k] = moments.centre.mean(moments.width + k);
   }
-  if (4 * height > 5 * size) triangularise(projected);
-  return design_of(projected);
+  return design_of(std::move(projected));
 }
 
 Design training_design(const Model& model) {

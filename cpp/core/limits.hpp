@@ -22,8 +22,9 @@ struct Reach {
   double smallest_l2 = 0;
   double most_steps = kInfinity;
 
-  bool trusts(double smallest_variance, double largest_variance) const {
-    const double blur = smallest_l2 + largest_variance / (2 * std::max(most_steps, 1.0));
+  // Stable rates are below 1/`least_top`, a lower bound on M's largest eigenvalue.
+  bool trusts(double smallest_variance, double largest_variance, double least_top) const {
+    const double blur = smallest_l2 + least_top / (2 * std::max(most_steps, 1.0));
     return largest_variance <= kTrustedCondition * (smallest_variance + blur);
   }
 };

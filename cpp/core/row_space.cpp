@@ -115,7 +115,8 @@ bool RowSpace::factor_kernel(const Rows& rows, const Spread& spread, Reach reach
   Vector lengths(count);
   for (Index i = 0; i < count; ++i) lengths[i] = std::sqrt(kernel(i, i));
   Cholesky cholesky(kernel, lengths, count);
-  if (cholesky.condition() > kTrustedCondition && !reach.trusts(0, variance)) return false;
+  if (cholesky.condition() > kTrustedCondition && !reach.trusts(0, variance, variance))
+    return false;
   if (!settle_dependents(cholesky, CentredRows(rows, centre_), lengths)) return false;
 
   const Indices pivots = cholesky.pivots();

@@ -28,8 +28,17 @@ void load_as(const Dense& dense, const Rows& source, Range rows, Index first, co
              View out) {
   const std::byte* corner = dense.data + first * dense.column_stride;
   constexpr Index kSize = sizeof(T);
+  if (out.cols <= 4) {  // too narrow to vectorise along the rows
+    for (Index j = 0; j < out.cols; ++j) {
+      const std::byte* column = corner + j * dense.column_stride;
+      const double by = shift[j];
+      for (Index i = 0; i < rows.size(); ++i)
+        out(i, j) = read<T>(column + source.position(rows.begin + i) * dense.row_stride) - by;
+    }
+    return;
+  }
   if (dense.column_stride == kSize) {
-    const bool scattered = source.subset || out.cols < source.width;
+    const bool scattered = source.subset || out.cols * kSize < dense.row_stride;
     for (Index i = 0; i < rows.size(); ++i) {
       const std::byte* from = corner + source.position(rows.begin + i) * dense.row_stride;
       // The processor cannot foresee rows that are picked out or read in part.
@@ -153,10 +162,9 @@ void Rows::load(Range rows, Range columns, Span shift, View out) const {
   } else {
     load_sparse(*sparse(), *this, rows, columns.begin, by, left);
   }
-  for (Index i = 0; i < rows.size() && columns.end > width; ++i) {
-    const Span target = targets.row(position(rows.begin + i));
-    for (Index j = left.cols; j < columns.size(); ++j) out(i, j) = target[j - left.cols] - by[j];
-  }
+  if (columns.end <= width) return;
+  load_as<double>(std::get<Dense>(of(targets).features), *this, rows, 0, by + left.cols,
+                  out.cols_in({left.cols, columns.size()}));
 }
 
 Rows subtract_from_sparse(const Rows& rows, Span shift) {
