@@ -7,7 +7,7 @@ import reference
 import ridgeleap as rl
 import scipy.sparse as sp
 from exact import ExactLoop, relative_tolerance, score_tolerance
-from helpers import assert_same_fit, bag_of_words, correlated, halves
+from helpers import INTERCEPTS, assert_same_fit, bag_of_words, correlated, halves
 from sklearn.datasets import load_breast_cancer, load_wine
 
 
@@ -105,3 +105,20 @@ def test_a_slice_of_the_fuzzer(route):
     words = {seed: fuzzing.outcome(seed)[0] for seed in seeds}
     assert [seed for seed, word in words.items() if word in ("failed", "exception")] == []
     assert list(words.values()).count("exact") > 0.7 * len(seeds)
+
+
+@pytest.mark.parametrize("options", INTERCEPTS)
+@pytest.mark.parametrize("scales", [1e-98, [1, 1, 1e-70], [1e90, 1, 1e-40], 1e98])
+def test_scales_at_the_stated_limits(scales, options):
+    X, y = correlated(30, 3)
+    X = X * scales
+    problem = rl.Problem(X, y, **options)
+    rate = 0.5 * problem.max_learning_rate()
+    found, expected = problem.weights(0, rate, 10), reference.loop(X, y, 0, rate, 10, **options)
+    assert np.allclose(X @ found[0] + found[1], X @ expected[0] + expected[1], rtol=1e-9, atol=0)
+    assert np.isfinite(rl.search(X, y, **options).scores).all()
+
+
+@pytest.mark.parametrize("cv", [3, "loo"])
+def test_a_subnormal_penalty(cv):
+    assert np.isfinite(rl.search(*correlated(30, 90), l2=1e-320, steps=np.inf, cv=cv).best.score)

@@ -139,3 +139,19 @@ def test_leave_one_out_agrees_with_scikit_learn(diabetes):
         theirs.cv_results_,
         rtol=1e-7,
     )
+
+
+def test_leave_one_out_accepts_every_stable_rate():
+    X, y = correlated(30, 3)
+    weights = np.append(60, np.ones(29))
+    splits = LeaveOneOut().split(X)
+    limit = min(reference.rate_limit(X[rows], 0, sample_weight=weights[rows]) for rows, _ in splits)
+    result = rl.search(
+        X,
+        y,
+        sample_weight=weights,
+        cv="loo",
+        steps=np.inf,
+        learning_rate=[0.99 * limit, 1.01 * limit],
+    )
+    assert_array_equal(np.isfinite(result.scores[0, :, 0]), [True, False])

@@ -11,7 +11,7 @@ import ridgeleap as rl
 from dask.distributed import Client, LocalCluster
 from helpers import correlated, small_grid
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn.model_selection import KFold, TimeSeriesSplit
+from sklearn.model_selection import KFold, StratifiedKFold, TimeSeriesSplit
 
 X, y = correlated(900, 6)
 GRID = small_grid(X)
@@ -92,3 +92,14 @@ def test_errors_name_the_row_in_the_whole():
         rl.search(da.from_array(bad, (100, 6)), y)
     with pytest.raises(ValueError, match="needs the held-out rows in memory"):
         rl.search(da.from_array(X), y, metric="mae")
+
+
+def test_a_reordered_target_is_refused():
+    with pytest.raises(ValueError, match="y's index differs"):
+        rl.search(dd.from_pandas(pd.DataFrame(X), npartitions=2), pd.Series(y)[::-1])
+
+
+def test_a_splitter_may_look_at_the_targets():
+    labels, common = 1.0 * (y > 2), {"cv": StratifiedKFold(2), **GRID}
+    found = rl.search(da.from_array(X, (200, 6)), da.from_array(labels, 300), **common)
+    assert_allclose(found.scores, rl.search(X, labels, **common).scores, rtol=1e-10)

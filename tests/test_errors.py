@@ -26,6 +26,8 @@ BAD_VALUES = [
     ({"X": spoilt(X, 1e200)}, "X has 1e.200 at row 17, column 2"),
     ({"X": X * [1, 1e-170, 1]}, "X's column 1 .* underflow"),
     ({"X": np.ma.masked_greater(X, 1)}, "X has masked values"),
+    ({"X": pd.DataFrame(X, columns=list("aab"))}, "X has repeated column names"),
+    ({"l2": np.ones(10**5), "learning_rate": np.ones(10**5)}, "use a coarser grid"),
     ({"X": X[:, 0]}, "X has shape .*reshape"),
     ({"X": X[:0], "y": y[:0]}, "X is empty"),
     ({"X": [[1, 2], [3]]}, "X is ragged"),

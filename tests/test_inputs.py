@@ -119,3 +119,11 @@ def test_a_reordered_index_is_refused():
     X, y = whole_numbers(30, 2)
     with pytest.raises(ValueError, match="y's index is in another order"):
         rl.search(pd.DataFrame(X), pd.Series(y).sort_values())
+
+
+def test_unrelated_indexes_pair_rows_by_position():
+    X, y = whole_numbers(30, 2)
+    nested = pd.Series(y, pd.MultiIndex.from_product([range(15), ["a", "b"]]))
+    assert_array_equal(
+        rl.search(pd.DataFrame(X), nested, **GRID).scores, rl.search(X, y, **GRID).scores
+    )

@@ -158,3 +158,41 @@ def test_a_result_does_not_keep_the_data_alive(route):
 def test_importing_loads_no_optional_dependency():
     loaded = run_python("import sys, ridgeleap; print(*sys.modules)").split()
     assert not {"sklearn", "pandas", "polars", "matplotlib", "dask", "tqdm", "torch"} & set(loaded)
+
+
+@linux_only
+def test_a_fork_while_a_krylov_space_grows():
+    printed = run_python("""
+        import os, signal, threading, time
+        import numpy as np, scipy.sparse as sp, ridgeleap as rl
+
+        rng = np.random.default_rng(0)
+        X = sp.coo_array((rng.random(10**5), rng.integers(9000, size=(2, 10**5))))
+        problem = rl.Problem(X, rng.random(X.shape[0]))
+        other = threading.Thread(target=problem.weights, args=(1e-6,))
+        other.start()
+        time.sleep(0.05)
+        if os.fork() == 0:
+            signal.alarm(300)
+            problem.weights(1e-6)
+            os._exit(0)
+        other.join()
+        print(os.wait()[1])
+    """)
+    assert printed == "0\n"
+
+
+def test_python_exits_cleanly_with_a_daemon_thread_in_the_core():
+    printed = run_python("""
+        import threading, time
+        import numpy as np, ridgeleap as rl
+
+        def work(X=np.random.default_rng(0).random((3000, 30))):
+            while True:
+                rl.search(X, X[:, 0])
+
+        threading.Thread(target=work, daemon=True).start()
+        time.sleep(0.3)
+        print("done")
+    """)
+    assert printed == "done\n"

@@ -72,3 +72,8 @@ def test_a_pipeline_in_a_parallel_grid_search():
         parallel.cv_results_["mean_test_score"], serial.fit(X, y).cv_results_["mean_test_score"]
     )
     assert list(parallel.best_estimator_[-1].feature_names_in_) == list(X.columns)
+
+
+def test_the_result_keeps_the_feature_names():
+    X, y = load_diabetes(return_X_y=True, as_frame=True)
+    assert GDRidgeCV().fit(X, y).result_.feature_names == tuple(X.columns)

@@ -100,3 +100,15 @@ def test_a_full_column_far_from_zero(route):
     X = sp.hstack([X, 1e7 + y[:, None] / 9], format="csr")
     with forced_route(route):
         assert_same_fit(rl.Problem(X, y).weights(1e-3), rl.Problem(X.toarray(), y).weights(1e-3))
+
+
+def test_limits_when_the_penalty_dwarfs_the_data_or_there_is_none():
+    X, y = bag_of_words(3000, 3000)
+    assert_allclose(rl.Problem(X, y).max_learning_rate([1e14, 1e30]), [1e-14, 1e-30], rtol=1e-12)
+    assert rl.Problem(0 * X, y, fit_intercept=False).max_learning_rate() == np.inf
+
+
+def test_an_overflowing_loop_is_reported_at_once():
+    problem = rl.Problem(*bag_of_words(3000, 3000))
+    with pytest.raises(OverflowError):
+        problem.weights(1, 3 * problem.max_learning_rate(1), 10**4, allow_unstable=True)

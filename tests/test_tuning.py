@@ -118,3 +118,17 @@ def test_the_summary_points_out_edges(diabetes, l2, flagged):
 def test_the_progress_bar_reaches_its_end(diabetes, capsys):
     assert rl.search(*diabetes, progress=True).best == rl.search(*diabetes).best
     assert "100%" in capsys.readouterr().err.split("\r")[-1]
+
+
+@pytest.mark.parametrize("budget", [10, 50, 400])
+def test_a_budget_is_no_worse_than_spending_all_of_it(diabetes, budget):
+    assert (
+        rl.search(*diabetes, max_steps=budget).best.score
+        <= 1.002 * rl.search(*diabetes, steps=budget).best.score
+    )
+
+
+def test_a_start_that_cannot_be_beaten_is_kept():
+    X, y = correlated(40, 30)
+    result = rl.search(X, y, validation=(X, np.full(40, 5)), l2=0.1, initial=(0, 5))
+    assert result.best.steps == 0

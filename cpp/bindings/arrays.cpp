@@ -1,5 +1,7 @@
 #include "bindings/arrays.hpp"
 
+#include <thread>
+
 namespace ridgeleap {
 
 void require(bool holds, const char* what) {
@@ -54,8 +56,19 @@ Start to_start(const std::optional<Array>& start, const Fit& fit) {
   return Matrix(view);
 }
 
-void poll_python(const std::function<void()>& also) {
-  const py::gil_scoped_acquire acquire;
+// At shutdown, Python before 3.14 ends a daemon thread here by unwinding it, which would abort.
+void WithoutGil::take_gil() const {
+  try {
+    PyEval_RestoreThread(state_);
+  } catch (...) {
+    for (;;) std::this_thread::sleep_for(std::chrono::hours(1));
+  }
+}
+
+void WithoutGil::poll(const std::function<void()>& also) const {
+  take_gil();
+  const std::unique_ptr<PyThreadState, void (*)(PyThreadState*)> release(state_,
+                                                                         PyEval_ReleaseThread);
   if (also) also();
   if (PyErr_CheckSignals() != 0) throw py::error_already_set();
 }

@@ -35,13 +35,29 @@ Indices to_indices(const ArrayOf<Index>& rows, Index count);
 std::vector<Setting> to_settings(const Array& table);
 Start to_start(const std::optional<Array>& start, const Fit& fit);
 
-// Raises KeyboardInterrupt if one is pending, after calling `also`.
-void poll_python(const std::function<void()>& also);
+// Lets go of the GIL while it lives.
+class WithoutGil {
+ public:
+  WithoutGil() : state_(PyEval_SaveThread()) {}
+  ~WithoutGil() { take_gil(); }
+  WithoutGil(const WithoutGil&) = delete;
+  WithoutGil& operator=(const WithoutGil&) = delete;
+  WithoutGil(WithoutGil&&) = delete;
+  WithoutGil& operator=(WithoutGil&&) = delete;
+
+  // Raises KeyboardInterrupt if one is pending, after calling `also`.
+  void poll(const std::function<void()>& also) const;
+
+ private:
+  void take_gil() const;
+
+  PyThreadState* state_;
+};
 
 template <class Work>
 auto released(Work work, const std::function<void()>& on_poll = {}) {
-  const py::gil_scoped_release release;
-  const Call call([&] { poll_python(on_poll); });
+  const WithoutGil python;
+  const Call call([&] { python.poll(on_poll); });
   return work();
 }
 

@@ -44,6 +44,7 @@ Array powers(const Array& eigenvalues, const Array& rates, const Array& steps) {
       Matrix work = Matrix::unset(2, size);
       kernels().log_bases(mu.data(), size, etas[r], work.data());
       for (Index t = 0; t < std::ssize(counts); ++t) {
+        if (t % 1024 == 1023) checkpoint();
         kernels().powers({mu.data(), work.data(), size, etas[r]}, counts[t], is_odd(counts[t]),
                          data + (r * std::ssize(counts) + t) * size, work.row(1).data());
       }

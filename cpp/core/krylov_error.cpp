@@ -47,7 +47,11 @@ bool has_converged(const Ritz& ritz, Side side, const Setting& setting) {
       std::max(setting.converges() ? ritz.largest() : setting.blur(), 1e-9 * ritz.largest());
   Vector shifted = points;
   for (double& point : shifted) point += setting.l2;
-  const Vector f = responses(shifted, setting);
+  Vector f = responses(shifted, setting);
+  const double strongest =
+      std::abs(std::ranges::max(f, {}, [](double value) { return std::abs(value); }));
+  if (strongest == kInfinity) return true;  // an unstable loop overflows, in a larger space too
+  if (strongest > 0) scale(f, 1 / strongest);
 
   // On the samples' side, multiplying by Xᵀ scales each direction by its singular value.
   const auto weight = [&](double s) { return side == Side::kFeatures ? 1 : std::sqrt(s); };

@@ -41,15 +41,16 @@ class Weighted {
 // A Krylov space whose seeds are some vectors of features and then some of samples.
 struct Space {
   Matrix features;
-  std::shared_ptr<Lanczos> lanczos;
+  std::shared_ptr<SharedLanczos> lanczos;
 
   Space(const std::shared_ptr<const Weighted>& a, Matrix feature_seeds, ConstView sample_seeds)
       : features(std::move(feature_seeds)) {
     const Lanczos::Operator down = [a](ConstView vectors) { return a->times(vectors); };
     const Lanczos::Operator up = [a](ConstView vectors) { return a->transposed_times(vectors); };
-    lanczos = a->side() == Side::kFeatures
-                  ? std::make_shared<Lanczos>(down, up, stacked(features, up(sample_seeds)))
-                  : std::make_shared<Lanczos>(up, down, stacked(down(features), sample_seeds));
+    lanczos =
+        a->side() == Side::kFeatures
+            ? std::make_shared<SharedLanczos>(down, up, stacked(features, up(sample_seeds)))
+            : std::make_shared<SharedLanczos>(up, down, stacked(down(features), sample_seeds));
   }
 };
 
@@ -156,7 +157,7 @@ class KrylovFit final : public Fit {
       mean.push_back(std::sqrt(unplaced));
       const double largest =
           ridgeleap::largest_eigenvalue(covariance, ritz->largest(), mean, intercept_, l2);
-      if (ritz->size() == 0 || has_settled(*ritz, model, largest - l2)) return largest;
+      if (ritz->residuals.rows() == 0 || has_settled(*ritz, model, largest, l2)) return largest;
     }
   }
 
@@ -185,17 +186,19 @@ class KrylovFit final : public Fit {
  private:
   // An eigenvalue errs by the square of its vector's residual. That vector is near the
   // covariance's top one, or else is (μ − S)⁻¹·mean with the top one safely below it.
-  bool has_settled(const Ritz& ritz, const InFeatures& model, double above_l2) const {
+  bool has_settled(const Ritz& ritz, const InFeatures& model, double largest, double l2) const {
+    const double above_l2 = std::max(largest - l2, ritz.largest());
+    const double negligible = std::max(1e-8 * ritz.largest(), kEpsilon * largest);
     const double top_residual = ritz.residual(ritz.size() - 1);
     const double gap = above_l2 - ritz.largest();
-    if (top_residual > 1e-8 * ritz.largest() && top_residual > gap / 4) return false;
+    if (top_residual > negligible && top_residual > gap / 4) return false;
     Vector vector(ritz.size());
     for (Index j = 0; j < ritz.size(); ++j) {
       const double distance = std::max(above_l2 - model.variances[j], 1e-9 * above_l2);
-      vector[j] = ritz.seeds(0, j) / distance;
+      vector[j] = ritz.seeds(0, j) * (above_l2 / distance);
     }
     const Matrix residual = inner_products(as_row(vector), ritz.residuals);
-    return norm(residual.row(0)) <= 1e-8 * norm(vector) * above_l2;
+    return norm(residual.row(0)) <= norm(vector) * std::max(1e-8 * above_l2, negligible);
   }
 
   std::shared_ptr<const Space> space_from(const Start& start) const {

@@ -6,14 +6,9 @@ namespace ridgeleap {
 
 namespace {
 
-constexpr Index kSlabVectors = 32;
 constexpr Index kTileEntries = 2048;
 constexpr Index kMostVectors = 4096;
 constexpr Index kMostValues = Index{1} << 28;  // 2 GiB
-
-Index steps_at(Index stage) {
-  return static_cast<Index>(8 * std::pow(1.15, static_cast<double>(stage)));
-}
 
 void require_room(Index vectors, Index length) {
   if (vectors > kMostVectors || vectors * length > kMostValues) {
@@ -30,24 +25,27 @@ double store_flops(Index rows, Index vectors, Index length) {
 template <class Visit>
 void VectorStore::for_each_tile(Range vectors, Range entries, Visit visit) const {
   for_each_block(entries, kTileEntries, [&](Range some) {
-    for (Index first = vectors.begin; first < vectors.end;) {
-      const Index slab = first / kSlabVectors;
-      const Range own{first, std::min((slab + 1) * kSlabVectors, vectors.end)};
-      const Index offset = slab * kSlabVectors;
-      visit(own, some, slabs_[slab]->rows_in({own.begin - offset, own.end - offset}).cols_in(some));
-      first = own.end;
+    for (const Slab& slab : slabs_) {
+      const Range own{std::max(vectors.begin, slab.held.begin),
+                      std::min(vectors.end, slab.held.end)};
+      if (own.size() <= 0) continue;
+      visit(own, some,
+            slab.storage->rows_in({own.begin - slab.held.begin, own.end - slab.held.begin})
+                .cols_in(some));
     }
   });
 }
 
+void VectorStore::open_slab(Index capacity) {
+  if (capacity > 0)
+    slabs_.push_back({{size_, size_}, std::make_shared<Matrix>(Matrix::unset(capacity, length_))});
+}
+
 void VectorStore::append(ConstView vectors) {
-  while (std::ssize(slabs_) * kSlabVectors < size_ + vectors.rows) {
-    slabs_.push_back(std::make_shared<Matrix>(Matrix::unset(kSlabVectors, length_)));
-  }
-  for (Index i = 0; i < vectors.rows; ++i, ++size_) {
-    std::ranges::copy(vectors.row(i),
-                      slabs_[size_ / kSlabVectors]->row(size_ % kSlabVectors).begin());
-  }
+  if (vectors.rows == 0) return;
+  Slab& slab = slabs_.back();
+  copy(vectors, slab.storage->rows_in({slab.held.size(), slab.held.size() + vectors.rows}));
+  slab.held.end = size_ += vectors.rows;
 }
 
 Matrix VectorStore::copy_of(Range range) const {
@@ -99,11 +97,12 @@ Lanczos::Lanczos(Operator first, Operator second, ConstView seeds)
   require_room(seeds.rows, seeds.cols);
   Vector sizes(seeds.rows);
   for (Index i = 0; i < seeds.rows; ++i) sizes[i] = norm(seeds.row(i));
+  basis_.open_slab(seeds.rows);
   seeds_ = absorb(Matrix(seeds), sizes);
 }
 
 // Extends the basis to hold `vectors`, apart from rounding relative to `sizes`, and returns their
-// coordinates. The basis changes only once nothing more can be interrupted.
+// coordinates.
 Matrix Lanczos::absorb(Matrix vectors, Span sizes) {
   const Index known = basis_.size();
   Matrix coordinates(vectors.rows(), known + vectors.rows());
@@ -141,7 +140,6 @@ void Lanczos::step() {
   Matrix images = second_(first_(basis_.copy_of(block)));
   for (Index i = 0; i < block.size(); ++i)
     operator_norm_ = std::max(operator_norm_, norm(images.row(i)));
-  images_.reserve(images_.size() + 1);
   images_.push_back(absorb(std::move(images), Vector(block.size(), operator_norm_)));
   previous_block_ = block.begin;
   size_ = block.end;
@@ -169,18 +167,29 @@ bool Lanczos::is_null(const Ritz& ritz, Index j) const {
   return norm(image.row(0)) <= 1e-11 * std::sqrt(ritz.largest());
 }
 
-std::shared_ptr<const Ritz> Lanczos::at_stage(Index stage) {
-  std::unique_lock lock(mutex_, std::defer_lock);
-  while (!lock.try_lock_for(std::chrono::milliseconds(50))) checkpoint();
-  while (std::ssize(stages_) <= stage) {
-    const Index steps = steps_at(std::ssize(stages_));
-    const Index more = (steps - std::ssize(images_)) * (basis_.size() - size_);
-    require_room(std::min(basis_.size() + more, basis_.length()), basis_.length());
-    while (std::ssize(images_) < steps && size_ < basis_.size()) step();
-    const bool grew = stages_.empty() || stages_.back()->size() < size_;
-    stages_.push_back(grew ? std::make_shared<const Ritz>(ritz()) : stages_.back());
+void Lanczos::add_stage() {
+  if (!stages_.empty() && size_ == basis_.size()) return stages_.push_back(stages_.back());
+  const auto steps = static_cast<Index>(8 * std::pow(1.15, static_cast<double>(stages_.size())));
+  const Index more = std::min((steps - std::ssize(images_)) * (basis_.size() - size_),
+                              basis_.length() - basis_.size());
+  require_room(basis_.size() + more, basis_.length());
+  basis_.open_slab(more);
+  while (std::ssize(images_) < steps && size_ < basis_.size()) step();
+  stages_.push_back(std::make_shared<const Ritz>(ritz()));
+}
+
+// Grows a copy outside the lock, so that neither an interrupt nor a fork can leave half a step.
+std::shared_ptr<const Ritz> SharedLanczos::at_stage(Index stage) {
+  std::unique_lock lock(mutex_);
+  while (std::ssize(latest_->stages()) <= stage) {
+    const auto known = latest_;
+    lock.unlock();
+    const auto grown = std::make_shared<Lanczos>(*known);
+    grown->add_stage();
+    lock.lock();
+    if (latest_ == known) latest_ = grown;
   }
-  return stages_[stage];
+  return latest_->stages()[stage];
 }
 
 }  // namespace ridgeleap

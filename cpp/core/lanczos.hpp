@@ -15,6 +15,8 @@ class VectorStore {
 
   Index size() const { return size_; }
   Index length() const { return length_; }
+  // Makes the room that `append` fills. A copy must do so before it appends.
+  void open_slab(Index capacity);
   void append(ConstView vectors);
   Matrix copy_of(Range range) const;
   // Combinations of the vectors from `first` to coefficients.cols.
@@ -23,11 +25,16 @@ class VectorStore {
   void project_out(Index first, View rows, View coefficients) const;
 
  private:
+  struct Slab {
+    Range held;
+    std::shared_ptr<Matrix> storage;
+  };
+
   template <class Visit>
   void for_each_tile(Range vectors, Range entries, Visit visit) const;
 
   Index length_, size_ = 0;
-  std::vector<std::shared_ptr<Matrix>> slabs_;
+  std::vector<Slab> slabs_;
 };
 
 // The eigenpairs of the operator projected on a Krylov space.
@@ -54,9 +61,11 @@ class Lanczos {
   // The operator is second·first, where each is the other's transpose.
   Lanczos(Operator first, Operator second, ConstView seeds);
 
-  // The space at one of a fixed series of growing sizes, so that answers do not depend on what
-  // was asked before. Throws OutOfReach past the limits on size.
-  std::shared_ptr<const Ritz> at_stage(Index stage);
+  // The space at a fixed series of growing sizes, so that answers do not depend on what was asked
+  // before.
+  const std::vector<std::shared_ptr<const Ritz>>& stages() const { return stages_; }
+  // Throws OutOfReach past the limits on size.
+  void add_stage();
 
  private:
   Matrix absorb(Matrix vectors, Span sizes);
@@ -72,7 +81,19 @@ class Lanczos {
   Index previous_block_ = 0;
   double operator_norm_ = 0;
   std::vector<std::shared_ptr<const Ritz>> stages_;
-  std::timed_mutex mutex_;
+};
+
+// One space that many threads ask for stages.
+class SharedLanczos {
+ public:
+  SharedLanczos(Lanczos::Operator first, Lanczos::Operator second, ConstView seeds)
+      : latest_(std::make_shared<const Lanczos>(std::move(first), std::move(second), seeds)) {}
+
+  std::shared_ptr<const Ritz> at_stage(Index stage);
+
+ private:
+  std::shared_ptr<const Lanczos> latest_;
+  std::mutex mutex_;
 };
 
 }  // namespace ridgeleap

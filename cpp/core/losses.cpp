@@ -12,13 +12,13 @@ struct Curves {
   Index outputs;
   double share;
 
-  // Rounding in a floor or an interpolant must not take a loss below zero.
+  // Rounding in a floor or an interpolant must not take a loss below zero. NaN is overflow.
   void write(Index output, const Indices& positions, Span sums) const {
     double* const first = out + output;
     const Index stride = outputs;
     const double factor = share;
     for (Index i = 0; i < std::ssize(positions); ++i)
-      first[positions[i] * stride] = factor * std::max(sums[i], 0.0);
+      first[positions[i] * stride] = std::min(kInfinity, factor * std::max(sums[i], 0.0));
   }
 };
 

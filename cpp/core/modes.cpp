@@ -121,15 +121,21 @@ Modes::Modes(const Model& model, double l2) {
   vectors = Matrix::unset(roots + std::ssize(problem.settled), parameter_count(model));
   eigenvalues.resize(vectors.rows());
   if (roots > 0) {
+    // A root's offset can be as small as a pole times z², so it needs the top of the range.
+    const double unit = std::ldexp(
+        1.0, std::min(330 - std::ilogb(problem.poles.back() + dot(problem.z, problem.z)) / 2, 500));
+    scale(problem.poles, square(unit));
+    scale(problem.z, unit);
     Matrix work = Matrix::unset(2, roots);
     const SecularRoots found{eigenvalues.data(), work.data()};
     kernels().secular_roots(problem.poles.data(), problem.z.data(), roots, found);
     kernels().secular_vectors(problem.poles.data(), problem.z.data(), roots, found,
                               as_block(vectors), &work(1, 0));
     for (Index j = 0; j < roots; ++j) {
-      eigenvalues[j] += work(0, j);
+      if (!(std::abs(work(0, j)) > 1e-290)) throw BadValues();
+      eigenvalues[j] = (eigenvalues[j] + work(0, j)) / square(unit);
       spread_out(vectors.row(j), problem.columns);
-      vectors.row(j).back() = work(1, j);
+      vectors.row(j).back() = work(1, j) / unit;
     }
   }
   for (Index j = roots; j < size(); ++j) {
@@ -168,7 +174,7 @@ Course::Course(const Subspace& subspace, const Modes& modes, Range targets) {
 
 Matrix converged(const Subspace& subspace, double l2, Range targets) {
   const Model& model = *subspace.model;
-  const bool singular = model.size() > 0 && model.variances.front() + l2 == 0;
+  const bool singular = model.size() > 0 && !std::isnormal(model.variances.front() + l2);
   if (model.intercept != Intercept::kFree || singular) {
     const Modes modes(model, l2);
     return converged_along(modes, Course(subspace, modes, targets));

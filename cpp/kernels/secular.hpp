@@ -21,7 +21,7 @@ RIDGELEAP_INLINE SecularValue secular_value(const double* poles, const double* z
   Vec near_slope{};
   Vec far_slope{};
   for (Index i = 0; i < size; ++i) {
-    const Vec ratio = z[i] * tau / ((poles[i] - origin) - tau);
+    const Vec ratio = z[i] * (tau / ((poles[i] - origin) - tau));
     const Vec term = ratio * z[i];
     const Vec behind = term < 0.0 ? ratio : Vec{};
     const Vec ahead = ratio - behind;

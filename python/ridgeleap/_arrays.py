@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import narwhals.stable.v2 as nw
 import numpy as np
 import scipy.sparse as sp
+from narwhals.exceptions import DuplicateError
 from numpy.typing import NDArray
 
 from ridgeleap._types import Data, Floats
@@ -40,7 +41,10 @@ def read_table(value: Data, name: str) -> Table:
     if sp.issparse(value):
         return Table(_canonical_csr(value, name))
     value = value.compute() if is_dask(value) else value
-    frame = nw.from_native(value, allow_series=True, pass_through=True)
+    try:
+        frame = nw.from_native(value, allow_series=True, pass_through=True)
+    except DuplicateError as error:
+        raise ValueError(f"{name} has repeated column names; rename them. {error}") from None
     if isinstance(frame, nw.LazyFrame):
         raise TypeError(f"{name} is a lazy frame; collect it first")
     if isinstance(frame, nw.Series):
@@ -151,6 +155,8 @@ def require_same_names(found: Names, expected: Names, name: str) -> None:
 def require_aligned(labels: Any, expected: Any, name: str, other: str) -> None:
     """Rows are paired by position, which is surely a slip when the same labels come reordered."""
     if labels is None or expected is None or labels.equals(expected):
+        return
+    if labels.nlevels != expected.nlevels:
         return
     if labels.isin(expected).all() and expected.isin(labels).all():
         at = int(np.argmax(labels.to_numpy() != expected.to_numpy()))

@@ -14,8 +14,8 @@ from ridgeleap._types import Floats
 
 # The least and the greatest value, and how to say so.
 _RANGES = {
-    "l2": (0, 1e250, "finite penalties of zero or more"),
-    "learning_rate": (1e-290, 1e290, "finite, positive rates"),
+    "l2": (0, 1e250, "penalties from 0 to 1e250"),
+    "learning_rate": (1e-290, 1e290, "positive rates, from 1e-290 to 1e290"),
     "steps": (0, math.inf, "whole numbers of zero or more, or np.inf"),
 }
 

@@ -1,13 +1,14 @@
 """Dask collections: workers reduce their blocks to moments, which merge as a tree."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import dask.array as da
 import numpy as np
 from dask.delayed import delayed
 
-from ridgeleap._arrays import is_dask, read_table
+from ridgeleap._arrays import index_of, is_dask, read_table
 from ridgeleap._dataset import Layout, read_dataset
 from ridgeleap._folds import scored_splits
 from ridgeleap._moments import Moments, merged, moments_of
@@ -30,6 +31,13 @@ def _reduce(
     sets: ShuffledFolds | list[Indices] | None,
 ) -> Parts:
     data = read_dataset(X, y, weights, prefix, top)
+    # One block cannot tell other labels from the same ones reordered, so any difference is refused.
+    for name, labels in (("y", index_of(y)), ("sample_weight", index_of(weights))):
+        if labels is not None and data.labels is not None and not labels.equals(data.labels):
+            raise ValueError(
+                f"{prefix}{name}'s index differs from {prefix}X's in the block from row {top}; "
+                "align them, or pass an array to pair rows by position"
+            )
     listed: Sequence[Indices | None] = (
         sets.parts(top, top + len(data)) if isinstance(sets, ShuffledFolds) else sets or [None]
     )
@@ -66,6 +74,26 @@ def _rows_between(pieces: list[Any], begin: int, end: int) -> Any:
     import pandas as pd
 
     return pd.concat(pieces).iloc[begin:end]
+
+
+class _OnDemand:
+    """Targets that come to the client only if a splitter looks at them."""
+
+    def __init__(self, targets: Data, count: int) -> None:
+        self._targets, self.shape = targets, (count,)
+
+    @cached_property
+    def _values(self) -> Any:
+        return np.asarray(self._targets.compute())
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
+        return np.asarray(self._values, dtype)
+
+    def __getitem__(self, rows: Any) -> Any:
+        return self._values[rows]
+
+    def __len__(self) -> int:
+        return self.shape[0]
 
 
 class DaskRows:
@@ -155,7 +183,7 @@ class DaskRows:
         plan = read_splits(
             cv,
             np.empty((count, 0)),
-            None if is_dask(self._y) else self._y,
+            _OnDemand(self._y, count) if is_dask(self._y) else self._y,
             groups,
             count,
             random_state,

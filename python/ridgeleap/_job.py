@@ -9,6 +9,7 @@ import numpy as np
 
 from ridgeleap._axes import read_axis, read_flag, read_values
 from ridgeleap._choice import Choice
+from ridgeleap._limits import require_small_grid
 from ridgeleap._metrics import Metric, read_metric
 from ridgeleap._ranges import Axes, Explored, first_grid, grid_for
 from ridgeleap._refine import Tried, narrow_l2, refined_choice
@@ -100,7 +101,7 @@ class Job(NamedTuple):
             layout=layout,
             total_weight=route.source.weight,
             intercept=route.intercept.name.lower(),
-            from_zero=scorer.start is None or not scorer.start.any(),
+            from_zero=scorer.from_zero,
             given=tuple(
                 name
                 for name, axis in zip(("l2", "learning_rate", "steps"), self.axes, strict=False)
@@ -149,6 +150,7 @@ def read_job(
     axes = Axes(
         read_axis(l2, "l2"), read_axis(learning_rate, "learning_rate"), read_axis(steps, "steps")
     )
+    require_small_grid(*[len(axis) for axis in axes[:3] if axis is not None])
     if max_steps is not None:
         if steps is not None:
             raise ValueError("max_steps caps a tuned step count, but steps is given; leave one out")

@@ -126,7 +126,8 @@ class Problem:
                 f"{found}, so the loop has no value at steps={steps}; give a finite count"
             )
         return ValueError(
-            f"{found}; go below it, or pass allow_unstable=True to follow the divergence"
+            f"{found}; go below it (Problem.weights can follow the divergence, with "
+            "allow_unstable=True)"
         )
 
     def search(

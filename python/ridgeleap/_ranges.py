@@ -14,6 +14,7 @@ from ridgeleap._types import Floats
 DEFAULT_SHARE = 0.9  # of the rate limit; nearer to it the fastest mode takes longer again
 FLAT = 1e-4  # a relative gain that is not worth a wider range
 
+_HURRIED_SHARE = 0.99  # worth trying when the steps are limited
 _L2_PER_DECADE = 2
 _STEPS_PER_DECADE = 8
 _CONVERGED = 24  # e-foldings of the slowest mode
@@ -31,12 +32,13 @@ class Axes(NamedTuple):
     def shares(self) -> Floats:
         """Of each l2's limit. With the steps fixed, a slow rate is the only way to stop early."""
         if self.steps is None:
-            return np.array([DEFAULT_SHARE / 2, DEFAULT_SHARE])
+            hurried = [_HURRIED_SHARE] if self.max_steps < math.inf else []
+            return np.array([DEFAULT_SHARE / 2, DEFAULT_SHARE, *hurried])
         finite = self.steps[self.steps < math.inf]
         if len(finite) == 0:
             return np.array([DEFAULT_SHARE])
         halvings = min(math.ceil(math.log2(16 * max(finite.min(), 1))), 48)
-        return np.append(DEFAULT_SHARE * 0.5 ** np.arange(halvings, -1, -1), 0.99)
+        return np.append(DEFAULT_SHARE * 0.5 ** np.arange(halvings, -1, -1), _HURRIED_SHARE)
 
 
 class Explored(NamedTuple):
@@ -50,14 +52,14 @@ def rounded(values: Iterable[float], digits: int) -> Floats:
     return np.array([float(f"{value:.{digits}g}") for value in values])
 
 
-def grid_for(
-    scorer: Scorer, axes: Axes, l2: Floats, steps: Floats, shares: Floats | None = None
-) -> Grid:
+def grid_for(scorer: Scorer, axes: Axes, l2: Floats, steps: Floats) -> Grid:
+    rates = axes.shares() if axes.rates is None else axes.rates
+    # A tuned step axis, which is still to come, has at least a decade's worth.
+    scorer.require_room(len(l2) * len(rates) * (len(steps) or _STEPS_PER_DECADE))
     limits = scorer.limits(l2)
     if axes.rates is not None:
-        return Grid(l2, axes.rates[None].repeat(len(l2), axis=0), limits, steps)
-    finite = np.where(limits < math.inf, limits, 1.0)  # M = 0 is stable at any rate
-    rates = np.outer(finite, axes.shares() if shares is None else shares)
+        return Grid(l2, rates[None].repeat(len(l2), axis=0), limits, steps)
+    rates = np.outer(np.where(limits < math.inf, limits, 1.0), rates)  # M = 0 is always stable
     return Grid(l2, rounded(rates.ravel().tolist(), 3).reshape(rates.shape), limits, steps)
 
 
@@ -80,13 +82,15 @@ def _penalties(low: float, high: float, zero: bool) -> Floats:
     return rounded([0] * zero + [10 ** (k / _L2_PER_DECADE) for k in exponents], 4)
 
 
-def _step_counts(most: float, max_steps: float, infinite: bool) -> Floats:
+def _step_counts(scorer: Scorer, most: float, max_steps: float, infinite: bool) -> Floats:
     decades = math.log10(min(max(most, 10), max_steps, 1e250))
     counts = np.rint(
         10 ** (np.arange(math.ceil(decades * _STEPS_PER_DECADE) + 1) / _STEPS_PER_DECADE)
     )
     if infinite:
         counts = np.append(counts, math.inf)
+    if not scorer.from_zero:  # the start may be the best there is
+        counts = np.append(counts, 0)
     return np.unique(np.minimum(counts, max_steps))
 
 
@@ -114,9 +118,10 @@ def first_grid(scorer: Scorer, axes: Axes) -> Explored:
         grid = grid_for(scorer, axes, l2, np.empty(0) if axes.steps is None else axes.steps)
         if axes.steps is None:
             rates = _slowest_useful_rates(grid)
-            times = (1 + squared_mean) / (smallest + l2) + 1  # bounds 1/μ_min
-            most = np.max(_CONVERGED * times[rates > 0] / (2 * rates[rates > 0]), initial=1)
-            grid = grid._replace(steps=_step_counts(most, axes.max_steps, infinite=True))
+            with np.errstate(over="ignore"):  # the step counts are capped anyway
+                times = (1 + squared_mean) / (smallest + l2) + 1  # bounds 1/μ_min
+                most = np.max(_CONVERGED * times[rates > 0] / (2 * rates[rates > 0]), initial=1)
+            grid = grid._replace(steps=_step_counts(scorer, most, axes.max_steps, infinite=True))
         explored = evaluate(scorer, grid)
         if axes.l2 is not None:
             break
@@ -158,7 +163,7 @@ def _grow_until_flat(scorer: Scorer, axes: Axes, largest: float) -> Explored:
                 zero=not converges,
             )
         steps = (
-            _step_counts(time / (2 * rate), axes.max_steps, infinite=False)
+            _step_counts(scorer, time / (2 * rate), axes.max_steps, infinite=False)
             if axes.steps is None
             else axes.steps
         )

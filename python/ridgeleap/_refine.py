@@ -131,9 +131,9 @@ def refined_choice(scorer: Scorer, axes: Axes, tried: Tried, tolerance: float) -
     choices = []
     for index in range(tried[0][1].shape[-1]):
         output = _Output(scorer, tried, index, tolerance)
+        if axes.rates is None and (axes.steps is not None or axes.max_steps < math.inf):
+            output.narrow_rate()
         if axes.steps is None:
             output.narrow_steps()
-        else:
-            output.narrow_rate()
         choices.append(choose_among(output.tried, tolerance))
     return Choice(*np.concatenate(choices, axis=1))

@@ -1,24 +1,23 @@
 """`search`: from the user's data to folds, and on to the job."""
 
-import math
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from ridgeleap._arrays import is_dask
 from ridgeleap._axes import read_intercept, read_start
 from ridgeleap._calls import InCore
 from ridgeleap._dataset import Dataset
-from ridgeleap._folds import Truth, cross_validated, from_moments, holdout, read_validation
-from ridgeleap._job import Job, read_job
+from ridgeleap._folds import cross_validated, from_moments, holdout, read_validation
+from ridgeleap._job import read_job
+from ridgeleap._leave_one_out import leave_one_out
 from ridgeleap._moments import Moments, read_source
 from ridgeleap._result import SearchResult
 from ridgeleap._routes import Reach, Route, kind_for
-from ridgeleap._scorers import ConvergedLeaveOneOut, Scorer
-from ridgeleap._splits import Split, read_splits
-from ridgeleap._types import Data, Floats
+from ridgeleap._scorers import Scorer
+from ridgeleap._splits import read_splits
+from ridgeleap._types import Data
 
 
 def search(
@@ -92,19 +91,19 @@ def search(
         progress=progress,
     )
     intercept = read_intercept(fit_intercept, penalize_intercept)
-    leave_one_out = isinstance(cv, str) and cv == "loo"
+    by_row = isinstance(cv, str) and cv == "loo"
     if validation is not None and (cv is not None or groups is not None):
         raise ValueError(
             "validation replaces cross-validation; leave out either it or cv and groups"
         )
-    if leave_one_out and groups is not None:
+    if by_row and groups is not None:
         raise ValueError(
             'cv="loo" would split the groups; use LeaveOneGroupOut() or a number of folds'
         )
 
     pairs = None
     source: Dataset | Moments
-    if validation is None and is_dask(X) and not leave_one_out:
+    if validation is None and is_dask(X) and not by_row:
         from ridgeleap._dask import DaskRows
 
         source, pairs = DaskRows(X, y, sample_weight).folds(cv, groups, random_state)
@@ -122,14 +121,14 @@ def search(
 
     def make_scorer(bar: Any) -> Scorer:
         route, moved = Route(
-            source, intercept, job.reach() if not leave_one_out else Reach(), kind
+            source, intercept, Reach() if by_row else job.reach(), kind
         ).starting_at(start)
         if held_out is not None:
             folds = holdout(route, held_out)
         elif isinstance(source, Moments):
             folds = from_moments(route, pairs or [])
-        elif leave_one_out:
-            return _leave_one_out(route, moved, source, job, bar)
+        elif by_row:
+            return leave_one_out(route, moved, source, job, bar)
         else:
             folds = cross_validated(
                 route,
@@ -140,26 +139,3 @@ def search(
 
     with InCore(source, held_out):
         return job.run(make_scorer)
-
-
-def _leave_one_out(route: Route, start: Floats | None, data: Dataset, job: Job, bar: Any) -> Scorer:
-    rows = np.arange(len(data)) if data.weights is None else np.flatnonzero(data.weights)
-    if route.kind == "krylov":
-        raise ValueError('X is too large on both sides for cv="loo"; give a number of folds')
-    if len(rows) < 2:
-        raise ValueError('X has 1 sample with weight, too few for cv="loo"; give more rows')
-    l2, rates, steps, _ = job.axes
-    if steps is not None and steps.min() == math.inf:
-        scorer = ConvergedLeaveOneOut(route, start, data, job.metric, job.per_target, bar)
-        if l2 is None or rates is None or scorer.decides(l2, rates):
-            return scorer
-    route.require_room(len(data))
-    folds = cross_validated(
-        route, data, [Split(None, row) for row in np.arange(len(data))[:, None]]
-    )
-    # A row's weight sets its share of the mean; within its own fold it has no effect.
-    folds = folds._replace(
-        shares=None if data.weights is None else data.weights[rows] / data.weight,
-        truth=lambda fold: Truth(data.targets[rows[[fold]]], None),
-    )
-    return Scorer(route, start, folds, job.metric, job.per_target, bar)

@@ -9,7 +9,7 @@ from ridgeleap._axes import Grid
 from ridgeleap._calls import InCore
 from ridgeleap._dataset import Dataset
 from ridgeleap._folds import Folds, Truth
-from ridgeleap._scorers import ConvergedLeaveOneOut, Scorer, combine
+from ridgeleap._scorers import Scorer, combine
 from ridgeleap._types import Floats, Indices
 
 
@@ -23,10 +23,8 @@ def deferred_training_losses(scorer: Scorer, grid: Grid) -> Callable[[], Floats]
 
 def _from_models(scorer: Scorer, grid: Grid) -> Callable[[], Floats]:
     """Keeps small models alone, and so neither the data nor a Krylov basis."""
-    if isinstance(scorer, ConvergedLeaveOneOut):
-        scorer.core.prepare(*grid)
-    models, metric, per_target = scorer.core.training(), scorer.metric, scorer.per_target
-    shares = None if isinstance(scorer, ConvergedLeaveOneOut) else scorer.folds.shares
+    models, metric, per_target = scorer.training_models(grid), scorer.metric, scorer.per_target
+    shares = None if scorer.folds.splits is None else scorer.folds.shares
     divisors = (
         None
         if metric.name != "r2"

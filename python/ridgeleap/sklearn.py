@@ -121,6 +121,10 @@ class _Searched(_Linear):
         if not isinstance(self.random_state, numbers.Integral):
             options["random_state"] = check_random_state(self.random_state).randint(2**31 - 1)
         self.result_ = search(X, y, sample_weight=sample_weight, **options)
+        if hasattr(self, "feature_names_in_"):  # validation has turned the frame into an array
+            context = self.result_._context
+            layout = context.layout._replace(feature_names=tuple(self.feature_names_in_))
+            self.result_._context = context._replace(layout=layout)
         best = self.result_.best
         self.l2_, self.learning_rate_, self.steps_ = best.l2, best.learning_rate, best.steps
         self.best_score_ = best.score
