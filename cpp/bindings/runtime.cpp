@@ -59,6 +59,7 @@ void register_runtime(py::module_& module) {
   lapack.bind_all([](const char* library, const char* name, auto& routine) {
     bind_from_scipy(library, name, routine);
   });
+  Py_AtExit(stop_all_calls);
   py::register_local_exception<BadValues>(module, "BadValues", PyExc_ValueError);
   py::register_local_exception<OutOfReach>(module, "OutOfReach", PyExc_ValueError);
   module.attr("LARGEST_VALUE") = kLargestValue;

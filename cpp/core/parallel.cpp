@@ -44,13 +44,14 @@ struct Pool {
   std::condition_variable progressed;
   std::vector<Loop*> open;
   int helpers = 0, idle = 0;
-  std::atomic<int> callers = 0, sleepers = 0;
+  std::atomic<int> callers = 0, polling = 0, sleepers = 0;
   std::atomic<unsigned> openings = 0;
 };
 
 // Never destroyed: a helper may outlive the program's last call.
 Pool* pool = new Pool;  // NOLINT(bugprone-throwing-static-initialization)
 std::atomic<int> budget = 1;
+std::atomic<bool> exiting = false;
 
 thread_local Call* current_call = nullptr;
 thread_local Loop* current_loop = nullptr;
@@ -166,6 +167,15 @@ void set_thread_budget(int threads) { budget = threads; }
 
 void forget_other_threads() { pool = new Pool; }  // the old one's mutex may be held for good
 
+void stop_all_calls() {
+  exiting = true;
+  const auto busy = [] {
+    const std::scoped_lock lock(pool->mutex);
+    return pool->callers > pool->polling || pool->helpers > pool->idle;
+  };
+  while (busy()) std::this_thread::sleep_for(kSpin);
+}
+
 Call::Call(std::function<void()> poll)
     : poll_(std::move(poll)),
       next_poll_(Clock::now() + kPollInterval),
@@ -181,18 +191,20 @@ Call::~Call() {
 void Call::poll_if_due() {
   if (error_) std::rethrow_exception(error_);
   if (Clock::now() < next_poll_) return;
+  ++pool->polling;
   try {
     poll_();
   } catch (...) {
     error_ = std::current_exception();
-    throw;
   }
+  --pool->polling;
+  if (error_) std::rethrow_exception(error_);
   next_poll_ = Clock::now() + kPollInterval;
 }
 
 void checkpoint() {
   if (current_call != nullptr) current_call->poll_if_due();
-  if (current_loop != nullptr && current_loop->cancelled()) throw Cancelled();
+  if (exiting || (current_loop != nullptr && current_loop->cancelled())) throw Cancelled();
 }
 
 Index piece_count(double flops, Index most) {

@@ -18,6 +18,9 @@ void set_thread_budget(int threads);
 // For the child of a fork, where calls that were running on other threads no longer are.
 void forget_other_threads();
 
+// Cancels other threads' work and waits for it, before BLAS frees its buffers at exit.
+void stop_all_calls();
+
 // Marks the calling thread as busy and lets long work call `poll` on it about ten times a second.
 // An exception from `poll` cancels the work and reaches the caller.
 class Call {
