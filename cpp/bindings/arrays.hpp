@@ -12,8 +12,10 @@ namespace ridgeleap {
 
 namespace py = pybind11;
 
+inline constexpr int kAligned = 0x100;  // NPY_ARRAY_ALIGNED; arrays off the network often are not
+
 template <class T>
-using ArrayOf = py::array_t<T, py::array::c_style | py::array::forcecast>;
+using ArrayOf = py::array_t<T, py::array::c_style | py::array::forcecast | kAligned>;
 using Array = ArrayOf<double>;
 
 // Raises ValueError for arguments that the Python layer should never pass.
