@@ -122,3 +122,31 @@ def test_scales_at_the_stated_limits(scales, options):
 @pytest.mark.parametrize("cv", [3, "loo"])
 def test_a_subnormal_penalty(cv):
     assert np.isfinite(rl.search(*correlated(30, 90), l2=1e-320, steps=np.inf, cv=cv).best.score)
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize("collinear", [False, True])
+@pytest.mark.parametrize("route", ["dense", "sparse", "moments", "folds"])
+def test_sums_over_many_equal_rows_do_not_drift_into_rank(route, collinear, weighted):
+    """Rows repeat, so that the distinct ones with their total weights give the truth."""
+    rng = np.random.default_rng(0)
+    kinds, rows = np.arange(600), (600 * rng.random(300_000) ** 3).astype(int)
+    X = np.hstack([0.1 * np.eye(30)[kinds // 20], 0.7 * np.eye(20)[kinds % 20]])
+    if collinear:  # which takes a QR of the rows
+        X = np.hstack([X, rng.random((600, 1)) + [0, 1e-3] * rng.random((600, 2))])
+    y, weights = rng.standard_normal(600) + 3, np.full(len(rows), 0.3) if weighted else None
+    expected = reference.closed_form(X, y, 0, 1, np.inf, sample_weight=np.bincount(rows))
+    X, y = sp.csr_array(X)[rows] if route == "sparse" else X[rows], y[rows]
+    if route == "folds":
+        result = rl.search(X, y, sample_weight=weights, l2=0, steps=np.inf)
+        return assert_same_fit((result.coef, result.intercept), expected)
+    if route == "moments":
+        pieces = np.array_split(np.arange(len(y)), 1000)
+        X, y, weights = (
+            sum(
+                rl.Moments(X[some], y[some], weights[some] if weighted else None) for some in pieces
+            ),
+            None,
+            None,
+        )
+    return assert_same_fit(rl.Problem(X, y, sample_weight=weights).weights(), expected)

@@ -63,13 +63,20 @@ void for_each_entry(const Rows& rows, Visit visit) {
 
 // Weighted means of the columns of sparse rows, and of their squares.
 Spread raw_moments(const Rows& rows, double total_weight) {
-  Spread raw{Centre(rows.width), Vector(rows.width)};
+  struct Column {
+    CompensatedSum values;
+    double squares = 0;
+  };
+  std::vector<Column> sums(rows.width);
   for_each_entry(rows, [&](Index column, double value, double weight) {
-    raw.centre.remainder[column] += weight * value;
-    raw.variances[column] += weight * value * value;
+    sums[column].values.add(weight * value);
+    sums[column].squares += weight * value * value;
   });
-  scale(raw.centre.remainder, 1 / total_weight);
-  scale(raw.variances, 1 / total_weight);
+  Spread raw{Centre(rows.width), Vector(rows.width)};
+  for (Index j = 0; j < rows.width; ++j) {
+    raw.centre.remainder[j] = sums[j].values.total / total_weight;
+    raw.variances[j] = sums[j].squares / total_weight;
+  }
   require_below(raw.variances, square(kLargestValue));
   return raw;
 }

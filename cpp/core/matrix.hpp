@@ -155,6 +155,18 @@ inline double dot(Span a, Span b) {
 inline double norm(Span values) { return std::sqrt(dot(values, values)); }
 inline double square(double value) { return value * value; }
 
+// Kahan's: a plain sum of many equal terms drifts.
+struct CompensatedSum {
+  double total = 0, lost = 0;
+
+  void add(double value) {
+    const double term = value - lost;
+    const double next = total + term;
+    lost = (next - total) - term;
+    total = next;
+  }
+};
+
 inline void scale(std::span<double> values, double factor) {
   for (double& value : values) value *= factor;
 }

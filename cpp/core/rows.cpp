@@ -115,15 +115,9 @@ Rows Rows::of(ConstView features, ConstView targets, bool transposed) {
 
 double Rows::total_weight(Range rows) const {
   if (weights.empty()) return static_cast<double>(rows.size());
-  double total = 0;
-  double lost = 0;  // compensated: a plain sum of many equal weights drifts
-  for (Index i = rows.begin; i < rows.end; ++i) {
-    const double term = weight(i) - lost;
-    const double next = total + term;
-    lost = (next - total) - term;
-    total = next;
-  }
-  return total;
+  CompensatedSum sum;
+  for (Index i = rows.begin; i < rows.end; ++i) sum.add(weight(i));
+  return sum.total;
 }
 
 Index Rows::entries() const {

@@ -4,6 +4,7 @@
 #include <numbers>
 
 #include "core/modes.hpp"
+#include "core/parallel.hpp"
 #include "kernels/dispatch.hpp"
 
 namespace ridgeleap {
@@ -41,6 +42,7 @@ StepPlan::StepPlan(Span steps, bool interpolate) : axis_length(std::ssize(steps)
   // Intervals run down from the largest count, with a bin for each parity.
   std::vector<Interval> bins;
   for (Index i = 0; i < axis_length; ++i) {
+    if (i % 65536 == 65535) checkpoint();
     if (steps[i] == kInfinity) {
       infinite.push_back(i);
     } else if (!interpolate || axis_length < 2 * kWorthInterpolating || steps[i] < kNodes) {
@@ -62,6 +64,7 @@ StepPlan::StepPlan(Span steps, bool interpolate) : axis_length(std::ssize(steps)
   for (Index b = 0; b < std::ssize(bins); ++b) {
     Interval& bin = bins[b];
     if (std::ssize(bin.positions) < kWorthInterpolating) continue;
+    checkpoint();
     const Index level = b / 2;
     bin.first_node = points.size();
     for (Index node = 0; node < kNodes; ++node) {
