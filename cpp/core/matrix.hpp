@@ -185,7 +185,8 @@ inline Vector to_vector(Span values) { return {values.begin(), values.end()}; }
 inline Indices ascending_order(Span keys) {
   Indices order(keys.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, {}, [&](Index i) { return keys[i]; });
+  if (!std::ranges::is_sorted(keys))
+    std::ranges::stable_sort(order, {}, [&](Index i) { return keys[i]; });
   return order;
 }
 

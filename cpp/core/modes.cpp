@@ -86,7 +86,9 @@ Matrix converged_along(const Modes& modes, const Course& course) {
 Matrix amounts_at(const Modes& modes, const Course& course, std::span<const Setting> settings,
                   const Indices& targets, Index first_target) {
   Matrix amounts(std::ssize(settings), modes.size());
-  Matrix work = Matrix::unset(3, modes.size());
+  Vector padded = modes.eigenvalues;  // part of a vector takes longer than a whole one
+  padded.resize(round_up(modes.size(), kGroup));
+  Matrix work = Matrix::unset(3, std::ssize(padded));
   const auto logs = work.row(0);
   const auto powers = work.row(1);
   const auto progress = work.row(2);
@@ -97,11 +99,11 @@ Matrix amounts_at(const Modes& modes, const Course& course, std::span<const Sett
     const Setting& setting = settings[i];
     if (setting.converges()) continue;
     if (setting.rate != known.rate) {
-      kernels().log_bases(modes.eigenvalues.data(), modes.size(), setting.rate, logs.data());
+      kernels().log_bases(padded.data(), work.cols(), setting.rate, logs.data());
     }
     if (setting.rate != known.rate || setting.steps != known.steps) {
-      kernels().powers({modes.eigenvalues.data(), logs.data(), modes.size(), setting.rate},
-                       setting.steps, is_odd(setting.steps), powers.data(), progress.data());
+      kernels().powers({padded.data(), logs.data(), work.cols(), setting.rate}, setting.steps,
+                       is_odd(setting.steps), powers.data(), progress.data());
     }
     known = setting;
     const Index k = targets[i] - first_target;

@@ -36,6 +36,8 @@ Matrix parameters_for(const Subspace& subspace, std::span<const Setting> setting
     const Indices& members = groups[g];
     std::vector<Setting> chosen;
     Indices targets;
+    chosen.reserve(members.size() * each);
+    targets.reserve(members.size() * each);
     for (const Index i : members) {
       for (Index k = 0; k < each; ++k) {
         chosen.push_back(settings[i]);

@@ -65,9 +65,9 @@ class Problem:
         with InCore():
             found = self._fit.spectrum(float(penalty))
         size = self._layout.n_features + (self._route.intercept is not _core.Intercept.NONE)
-        return np.sort(
-            np.append(found, np.full(size - len(found), penalty))
-        )  # X is zero on the rest
+        if size > len(found):  # X is zero on the rest
+            found = np.sort(np.append(found, np.full(size - len(found), penalty)))
+        return found
 
     def max_learning_rate(self, l2: ArrayLike = 0.0) -> Any:
         """1/μ_max(M), in the shape of `l2`. The loop is stable for every rate below it."""
