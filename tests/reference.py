@@ -3,7 +3,9 @@
 import numpy as np
 
 
-def _system(X, y, sample_weight, fit_intercept, penalize_intercept, initial):
+def _system(
+    X, y, *, sample_weight=None, fit_intercept=True, penalize_intercept=False, initial=None
+):
     n, d = X.shape
     A = np.column_stack([X, np.ones(n)]) if fit_intercept else np.asarray(X, float)
     shares = np.full(n, 1 / n) if sample_weight is None else sample_weight / np.sum(sample_weight)
@@ -20,21 +22,8 @@ def _unpacked(theta, X, y):
     return theta[:d].reshape(d, *shape), theta[d:].sum(axis=0).reshape(shape)
 
 
-def loop(
-    X,
-    y,
-    l2,
-    rate,
-    steps,
-    *,
-    sample_weight=None,
-    fit_intercept=True,
-    penalize_intercept=False,
-    initial=None,
-):
-    A, Y, shares, penalised, theta = _system(
-        X, y, sample_weight, fit_intercept, penalize_intercept, initial
-    )
+def loop(X, y, l2, rate, steps, **options):
+    A, Y, shares, penalised, theta = _system(X, y, **options)
     for _ in range(int(steps)):
         theta = theta - 2 * rate * (
             (A.T * shares) @ (A @ theta - Y) + l2 * penalised[:, None] * theta
@@ -42,22 +31,9 @@ def loop(
     return _unpacked(theta, X, y)
 
 
-def closed_form(
-    X,
-    y,
-    l2,
-    rate,
-    steps,
-    *,
-    sample_weight=None,
-    fit_intercept=True,
-    penalize_intercept=False,
-    initial=None,
-):
+def closed_form(X, y, l2, rate, steps, **options):
     """By an SVD of the rows stacked on the penalty, whose squares are M's eigenvalues."""
-    A, Y, shares, penalised, start = _system(
-        X, y, sample_weight, fit_intercept, penalize_intercept, initial
-    )
+    A, Y, shares, penalised, start = _system(X, y, **options)
     roots = np.sqrt(shares)[:, None]
     stack = np.vstack([roots * A, np.diag(np.sqrt(l2 * penalised))][: 1 + (l2 > 0)])
     U, values, Vt = np.linalg.svd(stack, full_matrices=False)
@@ -68,10 +44,8 @@ def closed_form(
     return _unpacked(start + Vt.T @ ((1 - remaining) * distance), X, y)
 
 
-def hessian(X, l2, *, sample_weight=None, fit_intercept=True, penalize_intercept=False):
-    A, _, shares, penalised, _ = _system(
-        X, np.zeros(len(X)), sample_weight, fit_intercept, penalize_intercept, None
-    )
+def hessian(X, l2, **options):
+    A, _, shares, penalised, _ = _system(X, np.zeros(len(X)), **options)
     return (A.T * shares) @ A + l2 * np.diag(penalised)
 
 

@@ -66,7 +66,7 @@ def to_sklearn(result: "SearchResult") -> dict[str, Any]:
     if np.any(context.distance_left > _CONVERGED):
         raise ValueError(
             f"the best setting stops after {np.min(best.steps)} steps, before it has converged, "
-            "and "
-            "Ridge cannot stop early; search with steps=np.inf, or use ridgeleap.sklearn.GDRidge"
+            "and Ridge cannot stop early; search with steps=np.inf, or use "
+            "ridgeleap.sklearn.GDRidge"
         )
     return {"alpha": best.l2 * context.total_weight, "fit_intercept": context.intercept == "free"}

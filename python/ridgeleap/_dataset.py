@@ -92,7 +92,8 @@ class Dataset:
 
     def target_variances(self, rows: Indices | slice = slice(None)) -> Floats:
         weights = None if self.weights is None else self.weights[rows]
-        centred = self.targets[rows] - self.targets[rows][0]
+        targets = self.targets[rows]
+        centred = targets - targets[0]
         centred -= np.average(centred, axis=0, weights=weights)
         variances: Floats = np.average(centred**2, axis=0, weights=weights)
         return variances

@@ -31,6 +31,11 @@ class Folds(NamedTuple):
     shares: Floats | None = None  # of each fold in the mean; None for equal ones
     splits: list[Split] | None = None
 
+    @property
+    def training_shares(self) -> Floats | None:
+        """Without splits there is one fit, whatever shares its held-out rows have."""
+        return None if self.splits is None else self.shares
+
 
 def read_validation(validation: Any, training: Dataset | Moments) -> Dataset | Moments:
     if isinstance(validation, Moments):

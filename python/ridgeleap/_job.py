@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ridgeleap._axes import read_axis, read_flag, read_values
-from ridgeleap._choice import Choice
+from ridgeleap._choice import Choice, lowest_of
 from ridgeleap._limits import require_small_grid
 from ridgeleap._metrics import Metric, read_metric
 from ridgeleap._ranges import Axes, Explored, first_grid, grid_for
@@ -63,10 +63,7 @@ class Job(NamedTuple):
         steps = tried[0][0].steps
         last = steps.argmax()
         if steps[last] == math.inf:
-            lowest: Floats = np.min(
-                [losses[:, :, last].min(axis=(0, 1)) for _, losses in tried], axis=0
-            )
-            return lowest
+            return lowest_of([(grid, losses[:, :, last]) for grid, losses in tried])
         if self.axes.steps is not None or scorer.route.kind == "krylov":
             return None
         l2 = np.concatenate([grid.l2 for grid, _ in tried])

@@ -84,11 +84,9 @@ class _Converged(Scorer):
     def _refitted(self) -> _core.Validation:
         return _core.Validation(_refits(self.route, self._data).cores, self.route.whole(), None)
 
-    def _raw(
-        self, grid: Grid, apart: bool, target: int | None, report: Callable[[int], None] | None
-    ) -> Floats:
+    def _raw(self, grid: Grid, target: int | None, report: Callable[[int], None] | None) -> Floats:
         count, targets = self._truth.targets.shape
-        raw = np.empty((len(grid.l2), count, targets if apart else 1))
+        raw = np.empty((len(grid.l2), count, targets if self.apart else 1))
         batch = max(1, BATCH_VALUES // (count * targets))
         for top in range(0, len(grid.l2), batch):
             residuals = self._closed_form.residuals(grid.l2[top : top + batch]).reshape(
@@ -96,7 +94,7 @@ class _Converged(Scorer):
             )
             values = self._of_residuals(residuals)
             raw[top : top + batch] = (
-                values if apart or targets == 1 else values.mean(axis=2, keepdims=True)
+                values if self.apart or targets == 1 else values.mean(axis=2, keepdims=True)
             )
         by_row = raw.swapaxes(0, 1)[:, :, None, None, slice(None) if target is None else [target]]
         stable = (grid.rates < grid.limits[:, None])[:, :, None, None]

@@ -21,13 +21,13 @@ class Metric(NamedTuple):
     is_linear: bool = True  # so that targets can be averaged in raw terms too
     function: Callable[..., Any] | None = None
 
-    def divisors(self, variances: Callable[[], Floats], rows: str) -> Floats | None:
+    def divisors(self, variances: Callable[[], Floats]) -> Floats | None:
         if self is not _R2:
             return None
         found = variances()
         if np.any(found == 0):
             raise ValueError(
-                f'metric="r2" is undefined, as y is constant on the {rows} rows; use "mse"'
+                'metric="r2" is undefined, as y is constant on the held-out rows; use "mse"'
             )
         return found
 

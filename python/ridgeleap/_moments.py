@@ -70,8 +70,7 @@ def moments_of(data: Dataset, rows: Indices | None = None) -> Moments:
     if data.layout.n_features > LARGEST_DENSE_SIDE:
         raise ValueError(
             f"X has {data.layout.n_features:,} columns, over the limit of {LARGEST_DENSE_SIDE:,} "
-            "for "
-            "moments; pass the rows themselves, as an array or a sparse matrix"
+            "for moments; pass the rows themselves, as an array or a sparse matrix"
         )
     with InCore(data):
         return _wrapped(

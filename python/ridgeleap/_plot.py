@@ -37,9 +37,6 @@ class _Shown(NamedTuple):
     def best(self, field: str) -> float:
         return float(np.ravel(getattr(self.result.best, field))[self.target or 0])
 
-    def losses(self) -> Floats:
-        return self.of(self.result.scores) * (-1 if self.result.greater_is_better else 1)
-
     def metric(self) -> str:
         name = self.result.metric
         return {"r2": "R²", "mse": "MSE", "rmse": "RMSE", "mae": "MAE"}.get(name, name)
@@ -138,7 +135,8 @@ def _draw_curves(shown: _Shown, ax: Axes) -> None:
 def _draw_heatmap(shown: _Shown, ax: Axes) -> None:
     result, sign = shown.result, -1 if shown.result.greater_is_better else 1
     l2, steps = _LogAxis(result.l2, shown.best("l2")), _LogAxis(result.steps, shown.best("steps"))
-    losses = np.ma.masked_invalid(shown.losses()[l2.indices][:, :, steps.indices].min(axis=1))
+    drawn = shown.of(result.scores)[l2.indices][:, :, steps.indices]
+    losses = np.ma.masked_invalid((sign * drawn).min(axis=1))
 
     # Untrained settings can be worse by orders of magnitude; the colours go to the valley.
     ends = sorted(sign * np.quantile(losses.compressed() if losses.count() else [0], [0, 0.6]))

@@ -8,6 +8,7 @@ import numpy as np
 
 from ridgeleap import _core
 from ridgeleap._axes import Grid
+from ridgeleap._choice import threshold_of
 from ridgeleap._scorers import Losses, Scorer
 from ridgeleap._types import Floats
 
@@ -68,9 +69,8 @@ def evaluate(scorer: Scorer, grid: Grid) -> Explored:
         at = grid.limits.argmax()
         raise ValueError(
             f"every learning_rate is unstable, the smallest being {grid.rates.min():g}; the "
-            "largest "
-            f"stable rate is just below {grid.limits[at]:.6g}, at l2={grid.l2[at]:g}. Go below it, "
-            "or leave learning_rate out"
+            f"largest stable rate is just below {grid.limits[at]:.6g}, at l2={grid.l2[at]:g}. "
+            "Go below it, or leave learning_rate out"
         )
     return Explored(grid, scorer.losses(grid))
 
@@ -135,9 +135,7 @@ def first_grid(scorer: Scorer, axes: Axes) -> Explored:
 
 def _falls_towards(profile: Floats, edge: int, inside: int) -> bool:
     lowest = profile.min(axis=0)
-    return bool(
-        np.any((profile[edge] == lowest) & (profile[inside] > lowest + FLAT * np.abs(lowest)))
-    )
+    return bool(np.any((profile[edge] == lowest) & (profile[inside] > threshold_of(lowest, FLAT))))
 
 
 def _grow_until_flat(scorer: Scorer, axes: Axes, largest: float) -> Explored:
@@ -175,11 +173,11 @@ def _grow_until_flat(scorer: Scorer, axes: Axes, largest: float) -> Explored:
             return explored._replace(cut_short="going further would pass the Krylov route's limits")
         losses = wider.losses.mean
         lowest = losses.min(axis=(0, 1, 2))
-        margin = 10 * FLAT * np.abs(lowest)
         gained = explored is None or np.any(
-            explored.losses.mean.min(axis=(0, 1, 2)) > lowest + margin
+            explored.losses.mean.min(axis=(0, 1, 2)) > threshold_of(lowest, 10 * FLAT)
         )
-        turned = np.all(losses[l2.argmin(), :, steps.argmax()].min(axis=0) > lowest + 10 * margin)
+        furthest = losses[l2.argmin(), :, steps.argmax()].min(axis=0)
+        turned = np.all(furthest > threshold_of(lowest, 100 * FLAT))
         flat_rounds = 2 if turned else 0 if gained else flat_rounds + 1
         explored, time = wider, time * 4
         if axes.steps is None and steps[-1] == axes.max_steps:

@@ -125,13 +125,16 @@ class _Output:
 
 
 def refined_choice(scorer: Scorer, axes: Axes, tried: Tried, tolerance: float) -> Choice:
-    finite_steps = axes.steps is None or axes.steps.min() < math.inf
-    if axes.steps is not None and not (axes.rates is None and finite_steps):
+    tunes_rate = (
+        axes.rates is None
+        and (axes.max_steps if axes.steps is None else axes.steps.min()) < math.inf
+    )
+    if not tunes_rate and axes.steps is not None:
         return choose_among(tried, tolerance)
     choices = []
     for index in range(tried[0][1].shape[-1]):
         output = _Output(scorer, tried, index, tolerance)
-        if axes.rates is None and (axes.steps is not None or axes.max_steps < math.inf):
+        if tunes_rate:
             output.narrow_rate()
         if axes.steps is None:
             output.narrow_steps()

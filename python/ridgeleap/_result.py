@@ -89,8 +89,7 @@ class SearchResult:
         if training is None:
             raise ValueError(
                 f"train_scores for metric={self.metric!r} need the training rows, which this "
-                "result "
-                "does not have; use ridgeleap.search on rows in memory"
+                "result does not have; use ridgeleap.search on rows in memory"
             )
         return training
 

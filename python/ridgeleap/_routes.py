@@ -105,9 +105,8 @@ class Route:
         if self.kind != "krylov" and size > MOST_FOLD_VALUES:
             raise ValueError(
                 f"cv makes {folds:,} refits whose factors would hold {size:,} values, over the "
-                "limit "
-                f'of {MOST_FOLD_VALUES:,}; use fewer folds (cv="loo" with steps=np.inf needs no '
-                "refits)"
+                f'limit of {MOST_FOLD_VALUES:,}; use fewer folds (cv="loo" with steps=np.inf '
+                "needs no refits)"
             )
 
     def held_out(self, source: Dataset | Moments) -> _core.Rows | _core.Moments:

@@ -1,4 +1,4 @@
-"""Losses of a grid, from the core's residual norms, predictions or leave-one-out residuals."""
+"""Losses of a grid, from the core's residual norms or predictions."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -66,12 +66,12 @@ class Scorer:
         self.core = _core.Validation(folds.cores, route.whole(), start)
         self._fold_count = len(folds.cores)
         self._targets = route.source.layout.n_targets
-        self._divisors = metric.divisors(folds.held_out_variances, "held-out")
-        self._apart = per_target or not metric.is_linear
+        self._divisors = metric.divisors(folds.held_out_variances)
+        self.apart = per_target or not metric.is_linear  # whether raw losses keep the targets
         self._bar = bar
 
     def require_room(self, settings: int) -> None:
-        require_small_grid(self._fold_count, settings, self._targets if self._apart else 1)
+        require_small_grid(self._fold_count, settings, self._targets if self.apart else 1)
 
     def limits(self, l2: Floats) -> Floats:
         """The rates below which every fold, and the fit on all rows, is stable."""
@@ -81,7 +81,7 @@ class Scorer:
         """For all targets, or for the one given."""
         self.require_room(grid.rates.size * len(grid.steps))
         report = self._reporter(self._fold_count * len(grid.l2))
-        raw = self._raw(grid, self._apart, target, report)
+        raw = self._raw(grid, target, report)
         if report:
             report(self._fold_count * len(grid.l2))
         divisors = (
@@ -100,15 +100,18 @@ class Scorer:
         self._bar.total = before + tasks
         return lambda done: self._bar.update(before + done - self._bar.n)
 
-    def _raw(
-        self, grid: Grid, apart: bool, target: int | None, report: Callable[[int], None] | None
-    ) -> Floats:
+    def _raw(self, grid: Grid, target: int | None, report: Callable[[int], None] | None) -> Floats:
         if self.metric.function is None:
-            return self.core.losses(*grid, not self.metric.is_squared, apart, target, report)
+            return self.core.losses(*grid, not self.metric.is_squared, self.apart, target, report)
         self.core.prepare(*grid)
         targets = range(self._targets) if target is None else [target]
         raw = np.full(
-            (self._fold_count, *grid.rates.shape, len(grid.steps), len(targets) if apart else 1),
+            (
+                self._fold_count,
+                *grid.rates.shape,
+                len(grid.steps),
+                len(targets) if self.apart else 1,
+            ),
             np.inf,
         )
         for done, (fold, i) in enumerate(np.ndindex(raw.shape[:2])):
@@ -117,7 +120,7 @@ class Scorer:
                 np.broadcast_arrays(grid.l2[i], grid.rates[i, stable, None], grid.steps), axis=-1
             ).reshape(-1, 3)
             values = self._called(fold, table, targets)
-            raw[fold, i, stable] = (values if apart else values.mean(axis=1)).reshape(
+            raw[fold, i, stable] = (values if self.apart else values.mean(axis=1)).reshape(
                 -1, *raw.shape[3:]
             )
             if report:

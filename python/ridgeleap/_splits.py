@@ -49,8 +49,12 @@ def _rows_by_label(labels: Indices, folds: int) -> list[Indices]:
 def is_partition(splits: list[Split], count: int) -> bool:
     if any(split.train is not None for split in splits):
         return False
-    tests = np.concatenate([split.test for split in splits])
-    return len(tests) == count and bool(np.bincount(tests, minlength=count).all())
+    return _list_each_row_once([split.test for split in splits], count)
+
+
+def _list_each_row_once(parts: list[Indices], count: int) -> bool:
+    rows = np.concatenate(parts)
+    return len(rows) == count and bool(np.bincount(rows, minlength=count).all())
 
 
 def read_splits(
@@ -145,9 +149,7 @@ def _read_pair(pair: Any, number: int, count: int) -> Split:
         raise TypeError(f"cv's split {number} is not a (train, test) pair of row numbers") from None
     train = _read_rows(train, f"cv's split {number} has training rows that", count)
     test = _read_rows(test, f"cv's split {number} has test rows that", count)
-    both = np.concatenate([train, test])
-    complementary = len(both) == count and np.bincount(both, minlength=count).all()
-    return Split(None if complementary else train, test)
+    return Split(None if _list_each_row_once([train, test], count) else train, test)
 
 
 def _read_rows(rows: Any, subject: str, count: int) -> Indices:

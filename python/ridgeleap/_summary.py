@@ -15,8 +15,7 @@ _COSTLY = 0.02
 _MOST_TARGETS_SHOWN = 8
 _REMEDY = (
     "Features differ widely in scale, lie far from zero or are nearly dependent: standardise X, "
-    "and "
-    "start the intercept at mean(y) with initial=(0, y.mean())"
+    "and start the intercept at mean(y) with initial=(0, y.mean())"
 )
 
 
@@ -56,25 +55,20 @@ def _best_lines(result: "SearchResult") -> Iterator[tuple[str, str]]:
         yield "…", f"and {len(settings) - _MOST_TARGETS_SHOWN:,} more targets in .best"
 
 
-def _gain_over_converging(result: "SearchResult") -> float | None:
+def _gain_over_converging(result: "SearchResult", theirs: float) -> float:
     """As a share of the loss; for a callable, of the score's size."""
-    if result._context.converged_score is None:
-        return None
-    ours, theirs = (
-        float(np.mean(result.best.score)),
-        float(np.mean(result._context.converged_score)),
-    )
+    ours = float(np.mean(result.best.score))
     size = 1 - theirs if result.metric == "r2" else abs(theirs)
     gain = ours - theirs if result.greater_is_better else theirs - ours
     return gain / size if 0 < size < math.inf else 0.0
 
 
 def _stopping(result: "SearchResult") -> Iterator[tuple[str, str]]:
-    context, gain = result._context, _gain_over_converging(result)
-    steps = np.ravel(result.best.steps)
-    if gain is None or context.converged_score is None:
+    context, steps = result._context, np.ravel(result.best.steps)
+    if context.converged_score is None:
         return
-    converged = f"{result.metric} {np.mean(context.converged_score):.6g}"
+    score = float(np.mean(context.converged_score))
+    gain, converged = _gain_over_converging(result, score), f"{result.metric} {score:.6g}"
     if np.all(steps == math.inf):
         if len(np.unique(result.steps)) > 1:
             yield "stopping", "stopping early does not beat converging"

@@ -24,7 +24,7 @@ def deferred_training_losses(scorer: Scorer, grid: Grid) -> Callable[[], Floats]
 def _from_models(scorer: Scorer, grid: Grid) -> Callable[[], Floats]:
     """Keeps small models alone, and so neither the data nor a Krylov basis."""
     models, metric, per_target = scorer.training_models(grid), scorer.metric, scorer.per_target
-    shares = None if scorer.folds.splits is None else scorer.folds.shares
+    apart, shares = scorer.apart, scorer.folds.training_shares
     divisors = (
         None
         if metric.name != "r2"
@@ -33,7 +33,7 @@ def _from_models(scorer: Scorer, grid: Grid) -> Callable[[], Floats]:
 
     def compute() -> Floats:
         with InCore():
-            raw = models.losses(*grid, False, per_target or not metric.is_linear, None, None)
+            raw = models.losses(*grid, False, apart, None, None)
         return combine(raw, metric, divisors, per_target, shares).mean
 
     return compute
@@ -57,7 +57,7 @@ def _from_rows(scorer: Scorer, grid: Grid, data: Dataset) -> Callable[[], Floats
         cores = [
             _core.Fold(fold.fit, route.rows(rows(i))) for i, fold in enumerate(scorer.folds.cores)
         ]
-        shares = None if splits is None else scorer.folds.shares
+        shares = scorer.folds.training_shares
         folds = Folds(cores, data.target_variances, lambda fold: Truth.of(data, rows(fold)), shares)
         with InCore():
             return (
