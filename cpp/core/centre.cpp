@@ -24,15 +24,11 @@ Spread dense_spread(const Rows& rows) {
   const auto compute = [&](Range piece) {
     Spread total{Centre(columns), Vector(columns)};
     const Index block_rows = std::clamp<Index>(65536 / (columns + 1), 16, 256);
-    PaddedBlock buffer(std::min(block_rows, piece.size()), columns);
-    Centre own(columns);
+    SelfCentredBlocks blocks(rows, std::min(block_rows, piece.size()), unit);
     for_each_block(piece, block_rows, [&](Range range) {
-      const View block = buffer.top(range.size());
-      load_self_centred(rows, range, unit, own, block);
-      for (Index i = 0; i < block.rows; ++i) {
-        for (Index j = 0; j < columns; ++j) total.variances[j] += square(block(i, j));
-      }
-      absorb(total, own);
+      blocks.load(range);
+      add_scaled(total.variances, 1, blocks.column_squares());
+      absorb(total, blocks.centre());
     });
     return total;
   };
@@ -143,28 +139,39 @@ void Centre::merge(const Centre& other, std::span<double> bridge) {
   count += other.count;
 }
 
-void load_self_centred(const Rows& source, Range rows, double unit, Centre& centre, View out) {
-  centre.weight = source.total_weight(rows);
-  centre.count = rows.size();
-  Vector shares(rows.size(), 1 / centre.weight);
-  Vector scales(rows.size(), 1 / std::sqrt(unit));
+SelfCentredBlocks::SelfCentredBlocks(const Rows& source, Index most_rows, double unit)
+    : source_(&source),
+      unit_(unit),
+      buffer_(most_rows + 1, source.columns()),
+      centre_(source.columns()),
+      squares_(source.columns()),
+      shares_(source.weights.empty() ? 1 : most_rows),
+      scales_(shares_.size()) {}
+
+View SelfCentredBlocks::load(Range rows) {
+  const Rows& source = *source_;
+  centre_.weight = source.total_weight(rows);
+  centre_.count = rows.size();
+  const Index step = source.weights.empty() ? 0 : 1;
   Index heaviest = rows.begin;
-  for (Index i = 0; !source.weights.empty() && i < rows.size(); ++i) {
+  for (Index i = 0; i <= step * (rows.size() - 1); ++i) {
     const double weight = source.weight(rows.begin + i);
     if (weight > source.weight(heaviest)) heaviest = rows.begin + i;
-    if (weight == 0) --centre.count;
-    shares[i] = weight > 0 ? weight / centre.weight : 0;
-    scales[i] = weight > 0 ? std::sqrt(weight / unit) : 0;
+    if (weight == 0) --centre_.count;
+    shares_[i] = weight > 0 ? weight / centre_.weight : 0;
+    scales_[i] = weight > 0 ? std::sqrt(weight / unit_) : 0;
   }
 
+  const View out = buffer_.top(rows.size());
   const Range columns{0, out.cols};
-  source.load({heaviest, heaviest + 1}, columns, {}, {centre.shift.data(), 1, out.cols, out.cols});
-  source.load(rows, columns, centre.shift, out);
-  Vector mean(round_up(out.cols, kGroup));
-  kernels().column_sums(as_block(out), shares.data(), mean.data());
-  require_below(mean, 2 * kLargestValue);
-  kernels().centre_and_scale(as_block(out), mean.data(), scales.data());
-  std::copy_n(mean.begin(), out.cols, centre.remainder.begin());
+  std::ranges::fill(centre_.remainder, 0);
+  source.load({heaviest, heaviest + 1}, columns, centre_.remainder,
+              {centre_.shift.data(), 1, out.cols, out.cols});
+  source.load(rows, columns, centre_.shift, out);
+  kernels().centre_block(as_block(out), {shares_.data(), step}, {scales_.data(), step},
+                         centre_.remainder.data(), squares_.data());
+  require_below(centre_.remainder, 2 * kLargestValue);
+  return out;
 }
 
 void load_centred(const Rows& source, Range rows, Range columns, const Centre& centre, View out) {

@@ -26,9 +26,24 @@ struct Centre {
   void merge(const Centre& other, std::span<double> bridge);
 };
 
-// Fills a padded `out` with √(weight/unit)·(row − mean) for the block's own mean, which it stores
-// in `centre`. Throws BadValues for NaN, infinity and huge values.
-void load_self_centred(const Rows& source, Range rows, double unit, Centre& centre, View out);
+// Reads blocks of rows, each as √(weight/unit)·(row − mean) for its own mean.
+class SelfCentredBlocks {
+ public:
+  SelfCentredBlocks(const Rows& source, Index most_rows, double unit);
+
+  // A padded block, with room for one more row. Throws BadValues for NaN, infinity and huge values.
+  View load(Range rows);
+  // Of the last block.
+  const Centre& centre() const { return centre_; }
+  Span column_squares() const { return squares_; }
+
+ private:
+  const Rows* source_;
+  double unit_;
+  PaddedBlock buffer_;
+  Centre centre_;
+  Vector squares_, shares_, scales_;
+};
 
 // out = row − centre for a block, without weights.
 void load_centred(const Rows& source, Range rows, Range columns, const Centre& centre, View out);

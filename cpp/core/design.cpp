@@ -51,9 +51,7 @@ void make_upper(Design& design, Index vectors) {
   design.rows = Matrix(both.rows_in(kept).cols_in({0, size}));
   design.targets = transposed(right.rows_in(kept));
   design.upper = true;
-  for (Index i = kept.end; i < height; ++i) {
-    for (Index k = 0; k < targets; ++k) design.floors[k] += square(right(i, k));
-  }
+  add_column_squares(design.floors, right.rows_in({kept.end, height}));
 }
 
 Design squared_design(const Rows& rows, const Basis& basis, const Centre& centre) {

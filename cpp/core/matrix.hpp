@@ -109,7 +109,10 @@ class Matrix {
   View view_;
 };
 
-inline Index padded_stride(Index cols) { return (divide_up(cols, kGroup) | 1) * kGroup; }
+inline Index padded_stride(Index cols) {
+  const Index groups = divide_up(cols, kGroup);
+  return (groups % 4 == 0 ? groups + 1 : groups) * kGroup;
+}
 
 // Rows padded with zeros for the kernels, at a stride that spreads them over the cache.
 class PaddedBlock {
@@ -124,6 +127,10 @@ class PaddedBlock {
   Matrix storage_;
   Index cols_;
 };
+
+inline Matrix cross_product_work(Index rows, Index cols) {
+  return Matrix::unset(rows + kSpareRows, round_up(cols, kGroup));
+}
 
 inline Block as_block(View view) { return {view.data, view.rows, view.cols, view.stride}; }
 
@@ -177,6 +184,12 @@ inline void add_scaled(std::span<double> to, double factor, Span values) {
 
 inline void add(View to, ConstView values) {
   for (Index i = 0; i < to.rows; ++i) add_scaled(to.row(i), 1, values.row(i));
+}
+
+inline void add_column_squares(std::span<double> to, ConstView values) {
+  for (Index i = 0; i < values.rows; ++i) {
+    for (Index j = 0; j < values.cols; ++j) to[j] += square(values(i, j));
+  }
 }
 
 inline Vector to_vector(Span values) { return {values.begin(), values.end()}; }

@@ -227,12 +227,8 @@ Moments condense(std::span<const Moments* const> parts, const Scatter& scatter, 
   }
 
   Scatter of_stack = scatter;
-  for (Index k = 0; k < std::ssize(unexplained); ++k) {
-    of_stack.target_variances[k] = 0;
-    for (Index i = 0; i < height; ++i) {
-      of_stack.target_variances[k] += square(stack(i, scatter.width + k));
-    }
-  }
+  std::ranges::fill(of_stack.target_variances, 0);
+  add_column_squares(of_stack.target_variances, stack.cols_in({scatter.width, stack.cols()}));
   Centre nothing(joint.columns());
   nothing.weight = 1;
   const Rows rows =
@@ -246,11 +242,10 @@ Moments summarise(const Rows& rows, const Scatter* scatter) {
   if (rows.count() > 2 * rows.width) {
     return scatter != nullptr ? condense(rows, *scatter) : condense(rows, scatter_of(rows));
   }
-  Moments moments{Centre(rows.columns()), rows.width, {}, Vector(rows.targets.cols)};
   const Range all{0, rows.count()};
-  PaddedBlock block(all.size(), rows.columns());
-  load_self_centred(rows, all, rows.total_weight(all), moments.centre, block.top(all.size()));
-  moments.factor = Matrix(block.top(all.size()));
+  SelfCentredBlocks blocks(rows, all.size(), rows.total_weight(all));
+  Matrix factor(blocks.load(all));
+  Moments moments{blocks.centre(), rows.width, std::move(factor), Vector(rows.targets.cols)};
   require_below(moments.centre.shift, kLargestValue);
   for (Index i = 0; i < all.size(); ++i) require_below(moments.factor.row(i), 2 * kLargestValue);
   return moments;

@@ -83,9 +83,7 @@ std::optional<Design> pooled_design(const Design& in_modes, const Course& course
 // No residual is shorter than √floor, and the errors move it by at most their sum over the columns.
 double tolerable_progress_error(const Design& design) {
   Vector squares(design.rows.cols());
-  for (Index i = 0; i < design.rows.rows(); ++i) {
-    for (Index j = 0; j < design.rows.cols(); ++j) squares[j] += square(design.rows(i, j));
-  }
+  add_column_squares(squares, design.rows);
   double reach = 0;
   for (const double value : squares) reach += std::sqrt(value);
   return design.floors[0] > 0 ? std::min(5e-11 * std::sqrt(design.floors[0]) / reach, 1e-10) : 0;

@@ -55,10 +55,11 @@ Matrix kernel_of(const Rows& rows, Range range, const Centre& centre, const Rows
     FeatureTiles ours(rows, range, centre);
     std::optional<FeatureTiles> theirs;
     if (others != nullptr) theirs.emplace(*others, Range{0, cols}, *their_centre);
+    Matrix work = cross_product_work(kTileColumns, sums.rows() + cols);
     for_each_block(piece, kTileColumns, [&](Range features) {
       const Block left = ours.load(features);
-      kernels().add_cross_products(left, theirs ? theirs->load(features) : left, as_block(sums),
-                                   {});
+      kernels().add_cross_products(left, theirs ? theirs->load(features) : left, as_block(sums), {},
+                                   work.data());
     });
     return sums;
   });
@@ -142,9 +143,7 @@ void RowSpace::factor_rows(const Rows& rows, const Spread& spread) {
   Matrix centred = Matrix::unset(rows.count(), rows.width);
   load_centred(rows, {0, rows.count()}, features, centre_, centred);
   Vector squares(rows.width);
-  for (Index i = 0; i < rows.count(); ++i) {
-    for (Index j = 0; j < rows.width; ++j) squares[j] += square(centred(i, j));
-  }
+  add_column_squares(squares, centred);
   Indices order = ascending_order(squares);
   std::ranges::reverse(order);
   Vector moved(rows.width);

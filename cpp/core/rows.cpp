@@ -148,8 +148,7 @@ Rows Rows::select(Range rows) const {
 }
 
 void Rows::load(Range rows, Range columns, Span shift, View out) const {
-  const Vector zeros(shift.empty() ? columns.size() : 0);
-  const double* by = shift.empty() ? zeros.data() : shift.data() + columns.begin;
+  const double* by = shift.data() + columns.begin;
   const View left = out.cols_in({0, std::min(columns.end, width) - columns.begin});
   if (const Dense* dense = std::get_if<Dense>(&features)) {
     loader(dense->scalar)(*dense, *this, rows, columns.begin, by, left);

@@ -55,7 +55,7 @@ struct Rows {
   Rows select(const Indices& rows) const;
   Rows select(Range rows) const;
 
-  // out = values − shift for a block. `shift` is indexed by column, and may be empty.
+  // out = values − shift for a block. `shift` is indexed by column.
   void load(Range rows, Range columns, Span shift, View out) const;
 };
 

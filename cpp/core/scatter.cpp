@@ -11,18 +11,23 @@ namespace {
 constexpr Index kBlockRows = 128;       // deep enough to amortise a tile, yet held in the cache
 constexpr double kSparseFlopCost = 60;  // a scattered update, in dense flops
 
+Index block_rows(Index columns) { return columns <= kGroup ? 2 * kBlockRows : kBlockRows; }
+
 Scatter dense_piece(const Rows& rows, Range piece) {
   Scatter total(rows.width, rows.targets.cols);
   const double unit = rows.total_weight(piece);
-  PaddedBlock buffer(std::min(kBlockRows, piece.size()) + 1, rows.columns());
-  Centre own(rows.columns());
-  for_each_block(piece, kBlockRows, [&](Range range) {
-    load_self_centred(rows, range, unit, own, buffer.top(range.size()));
-    const View block = buffer.top(range.size() + 1);
-    total.centre.merge(own, block.row(range.size()));
-    scale(block.row(range.size()), unit > 0 ? std::sqrt(total.centre.weight / unit) : 0);
-    total.add_products(block,
-                       rows.memory_of({range.end, std::min(range.end + kBlockRows, piece.end)}));
+  const Index most_rows = std::min(block_rows(rows.columns()), piece.size());
+  SelfCentredBlocks blocks(rows, most_rows, unit);
+  Matrix work = cross_product_work(most_rows + 1, rows.columns());
+  for_each_block(piece, most_rows, [&](Range range) {
+    View block = blocks.load(range);
+    const auto bridge = block.row(block.rows++);
+    total.centre.merge(blocks.centre(), bridge);
+    scale(bridge, unit > 0 ? std::sqrt(total.centre.weight / unit) : 0);
+    total.add_products(block, work,
+                       rows.memory_of({range.end, std::min(range.end + most_rows, piece.end)}));
+    for (Index j = rows.width; j < block.cols; ++j)
+      total.target_variances[j - rows.width] += blocks.column_squares()[j] + square(bridge[j]);
   });
   return total;
 }
@@ -100,13 +105,9 @@ Vector Scatter::variances() const {
   return all;
 }
 
-void Scatter::add_products(View block, Upcoming upcoming) {
-  kernels().add_cross_products(as_block(block), as_block(block), as_block(storage), upcoming);
-  for (Index j = width; j < block.cols; ++j) {
-    double total = 0;
-    for (Index i = 0; i < block.rows; ++i) total += square(block(i, j));
-    target_variances[j - width] += total;
-  }
+void Scatter::add_products(View block, Matrix& work, Upcoming upcoming) {
+  kernels().add_cross_products(as_block(block), as_block(block),
+                               as_block(storage.rows_in({0, width})), upcoming, work.data());
 }
 
 void Scatter::merge(const Scatter& other) {
@@ -148,10 +149,12 @@ Scatter scatter_of(ConstView factor, Index width, Centre centre) {
   Scatter scatter(width, factor.cols - width);
   scatter.centre = std::move(centre);
   PaddedBlock buffer(std::min(kBlockRows, factor.rows), factor.cols);
+  Matrix work = cross_product_work(std::min(kBlockRows, factor.rows), factor.cols);
   for_each_block({0, factor.rows}, kBlockRows, [&](Range range) {
     copy(factor.rows_in(range), buffer.top(range.size()));
-    scatter.add_products(buffer.top(range.size()));
+    scatter.add_products(buffer.top(range.size()), work);
   });
+  add_column_squares(scatter.target_variances, factor.cols_in({width, factor.cols}));
   return scatter;
 }
 

@@ -20,8 +20,8 @@ struct Scatter {
   }
   Vector variances() const;
 
-  // Adds the products of a padded block's columns.
-  void add_products(View block, Upcoming upcoming = {});
+  // Adds a padded block's products to the features' covariances.
+  void add_products(View block, Matrix& work, Upcoming upcoming = {});
   void merge(const Scatter& other);
 };
 

@@ -1,6 +1,10 @@
 // Compiled once per instruction set, with RIDGELEAP_TARGET and RIDGELEAP_LANES set by CMake.
 #include "kernels/kernels.hpp"
 
+#include <string_view>
+
+#include "kernels/cross_products.hpp"
+#include "kernels/paired_products.hpp"
 #include "kernels/powers.hpp"
 #include "kernels/products.hpp"
 #include "kernels/reflections.hpp"
@@ -9,6 +13,8 @@
 #include "kernels/sweeps.hpp"
 
 namespace ridgeleap::RIDGELEAP_TARGET {
+
+constexpr bool kSpareAdders = std::string_view(RIDGELEAP_TARGET_NAME) == "zen4";
 
 extern const Kernels kKernels;
 const Kernels kKernels = {
@@ -22,9 +28,8 @@ const Kernels kKernels = {
     .absolute_residuals = add_residuals<false>,
     .secular_roots = secular_roots,
     .secular_vectors = secular_vectors,
-    .column_sums = column_sums,
-    .centre_and_scale = centre_and_scale,
-    .add_cross_products = add_cross_products,
+    .centre_block = centre_block,
+    .add_cross_products = kSpareAdders ? add_paired_products : add_cross_products,
     .triangularise = triangularise,
     .gather_rows = gather_rows,
     .scatter_rows = scatter_rows,

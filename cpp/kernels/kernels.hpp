@@ -12,11 +12,18 @@ using Index = std::ptrdiff_t;
 // shares a learning rate.
 inline constexpr Index kGroup = 8;
 inline constexpr Index kPanel = 32;
+inline constexpr Index kSpareRows = 4;
 
 // Rows of a padded block are a whole number of kGroup values long, with zeros in the padding.
 struct Block {
   double* data;
   Index rows, cols, stride;
+};
+
+// A value for each row, or with a step of 0 the same for all.
+struct PerRow {
+  const double* values;
+  Index step;
 };
 
 // A row-major matrix that multiplies a panel from the left.
@@ -81,13 +88,12 @@ struct Kernels {
   void (*secular_vectors)(const double* poles, double* z, Index size, SecularRoots roots,
                           Block vectors, double* along_z);
 
-  // sums = Σ weight·row over a padded block.
-  void (*column_sums)(Block block, const double* weights, double* sums);
-  // row = (row − mean)·scale over a padded block.
-  void (*centre_and_scale)(Block block, const double* mean, const double* scales);
+  // Over a padded block: mean = Σ share·row, then row = (row − mean)·scale, and squares = Σ row².
+  void (*centre_block)(Block block, PerRow shares, PerRow scales, double* mean, double* squares);
   // sums += leftᵀ·right, or its upper triangle when both start at the same place. All three are
-  // padded, and `sums` has a whole number of kGroup rows.
-  void (*add_cross_products)(Block left, Block right, Block sums, Upcoming upcoming);
+  // padded, and `sums` has room for a whole number of kGroup rows. `work` has room for both blocks
+  // with kSpareRows more rows.
+  void (*add_cross_products)(Block left, Block right, Block sums, Upcoming upcoming, double* work);
   // Householder QR of a padded block's first `count` columns, applied to the rest too. `work` has
   // room for a column.
   void (*triangularise)(Block block, Index count, double* work);

@@ -6,28 +6,32 @@
 namespace ridgeleap {
 namespace {
 
-// Four rows at a time, or narrow ones would wait on each other's sums.
-void column_sums(Block block, const double* weights, double* sums) {
-  for (Index j = 0; j < block.cols; j += kLanes) store(sums + j, Vec{});
-  for (Index i = 0; i < block.rows; i += 4) {
-    const Index count = block.rows - i < 4 ? block.rows - i : 4;
-    for (Index j = 0; j < block.cols; j += kLanes) {
-      const double* corner = block.data + i * block.stride + j;
-      const auto term = [&](Index k) {
-        return k < count ? weights[i + k] * load(corner + k * block.stride) : Vec{};
-      };
-      store(sums + j, load(sums + j) + ((term(0) + term(1)) + (term(2) + term(3))));
-    }
+// Σ term(row), four rows abreast so that the sums do not wait on each other.
+template <class Term>
+RIDGELEAP_INLINE Vec sum_over(Index rows, Term term) {
+  Vec sums[4] = {};
+  Index i = 0;
+  for (; i + 4 <= rows; i += 4) {
+    RIDGELEAP_UNROLL
+    for (Index k = 0; k < 4; ++k) sums[k] += term(i + k);
   }
+  for (; i < rows; ++i) sums[0] += term(i);
+  return (sums[0] + sums[1]) + (sums[2] + sums[3]);
 }
 
-void centre_and_scale(Block block, const double* mean, const double* scales) {
-  for (Index i = 0; i < block.rows; ++i) {
-    double* row = block.data + i * block.stride;
-    const Vec scale = splat(scales[i]);
-    for (Index j = 0; j < block.cols; j += kLanes) {
-      store(row + j, (load(row + j) - load(mean + j)) * scale);
-    }
+void centre_block(Block block, PerRow shares, PerRow scales, double* mean, double* squares) {
+  for (Index j = 0; j < block.cols; j += kLanes) {
+    double* strip = block.data + j;
+    const Vec centre = sum_over(block.rows, [&](Index i) {
+      return shares.values[i * shares.step] * load(strip + i * block.stride);
+    });
+    const Vec total = sum_over(block.rows, [&](Index i) {
+      const Vec row = (load(strip + i * block.stride) - centre) * scales.values[i * scales.step];
+      store(strip + i * block.stride, row);
+      return row * row;
+    });
+    store(mean + j, block.cols - j, centre);
+    store(squares + j, block.cols - j, total);
   }
 }
 
