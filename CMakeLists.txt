@@ -32,6 +32,7 @@ add_library(core OBJECT
   cpp/core/blas.cpp
   cpp/core/centre.cpp
   cpp/core/centred_rows.cpp
+  cpp/core/choice.cpp
   cpp/core/cholesky.cpp
   cpp/core/compress.cpp
   cpp/core/dense_fit.cpp

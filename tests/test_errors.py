@@ -140,7 +140,7 @@ def _rows(features=X):
 
 
 def _fit():
-    return _core.dense_fit(_rows(), _core.FitOptions(_core.Intercept.FREE, 0, np.inf, None, None))
+    return _core.dense_fit(_rows(), _core.FitOptions("free", 0, np.inf, None, None))
 
 
 @pytest.mark.parametrize(

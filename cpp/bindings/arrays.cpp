@@ -4,6 +4,16 @@
 
 namespace ridgeleap {
 
+namespace {
+
+Array copied(Span values, py::array::ShapeContainer shape) {
+  Array array(std::move(shape));
+  std::ranges::copy(values, array.mutable_data());
+  return array;
+}
+
+}  // namespace
+
 void require(bool holds, const char* what) {
   if (!holds) throw py::value_error(what);
 }
@@ -14,12 +24,21 @@ void require_fitting(const FitOptions& options, Index width) {
           "the options are for other features");
 }
 
+Intercept to_intercept(std::string_view name) {
+  if (name == "free") return Intercept::kFree;
+  require(name == "penalised" || name == "none", "no such kind of intercept");
+  return name == "none" ? Intercept::kNone : Intercept::kPenalised;
+}
+
 ConstView as_view(const Array& array) {
   require(array.ndim() == 2, "expected a matrix");
   return {array.data(), array.shape(0), array.shape(1), array.shape(1)};
 }
 
 Array to_array(Matrix matrix) {
+  constexpr Index kQuickerToCopy = 512;
+  if (std::ssize(matrix.values()) <= kQuickerToCopy)
+    return copied(matrix.values(), {matrix.rows(), matrix.cols()});
   auto owned = std::make_unique<Matrix>(std::move(matrix));
   const py::capsule owner(
       owned.get(), [](void* held) { std::default_delete<Matrix>()(static_cast<Matrix*>(held)); });
@@ -27,11 +46,7 @@ Array to_array(Matrix matrix) {
   return Array({held->rows(), held->cols()}, held->data(), owner);
 }
 
-Array to_array(Span values) { return Array(std::ssize(values), values.data()); }
-
-py::tuple to_tuple(Weights weights) {
-  return py::make_tuple(to_array(std::move(weights.coefficients)), to_array(weights.intercepts));
-}
+Array to_array(Span values) { return copied(values, {std::ssize(values)}); }
 
 Indices to_indices(const ArrayOf<Index>& rows, Index count) {
   const auto listed = as_span(rows);
@@ -42,7 +57,7 @@ Indices to_indices(const ArrayOf<Index>& rows, Index count) {
 
 std::vector<Setting> to_settings(const Array& table) {
   const ConstView view = as_view(table);
-  require(view.cols == 3, "a setting is an l2, a rate and a step count");
+  require(view.cols >= 3, "a setting is an l2, a rate and a step count");
   std::vector<Setting> settings(view.rows);
   for (Index i = 0; i < view.rows; ++i) settings[i] = {view(i, 0), view(i, 1), view(i, 2)};
   return settings;

@@ -18,6 +18,27 @@ template <class T>
 using ArrayOf = py::array_t<T, py::array::c_style | py::array::forcecast | kAligned>;
 using Array = ArrayOf<double>;
 
+}  // namespace ridgeleap
+
+// pybind11's own caster builds an empty array and then converts, even an argument that is ready.
+template <>
+struct pybind11::detail::type_caster<ridgeleap::Array> {
+  using Array = ridgeleap::Array;
+  PYBIND11_TYPE_CASTER(Array, const_name("numpy.ndarray"));
+
+  type_caster() : value(reinterpret_steal<Array>(handle())) {}
+  bool load(handle source, bool /*convert*/) {
+    if (Array::check_(source)) value = reinterpret_borrow<Array>(source);
+    if (!value || (value.flags() & ridgeleap::kAligned) == 0) value = Array::ensure(source);
+    return static_cast<bool>(value);
+  }
+  static handle cast(const handle& array, return_value_policy /*policy*/, handle /*parent*/) {
+    return array.inc_ref();
+  }
+};
+
+namespace ridgeleap {
+
 // Raises ValueError for arguments that the Python layer should never pass.
 void require(bool holds, const char* what);
 void require_fitting(const FitOptions& options, Index width);
@@ -27,13 +48,13 @@ std::span<const T> as_span(const ArrayOf<T>& array) {
   return {array.data(), static_cast<std::size_t>(array.size())};
 }
 
+Intercept to_intercept(std::string_view name);
 ConstView as_view(const Array& array);
 Array to_array(Matrix matrix);
 Array to_array(Span values);
-py::tuple to_tuple(Weights weights);
 Indices to_indices(const ArrayOf<Index>& rows, Index count);
 
-// From an array with a row of l2, rate and steps per setting.
+// From an array whose rows each begin with an l2, a rate and steps.
 std::vector<Setting> to_settings(const Array& table);
 Start to_start(const std::optional<Array>& start, const Fit& fit);
 

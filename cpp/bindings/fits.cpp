@@ -1,6 +1,4 @@
 // Factored training data, and what can be asked of it without validation rows.
-#include <pybind11/native_enum.h>
-
 #include "bindings/arrays.hpp"
 #include "core/folds.hpp"
 #include "core/krylov_fit.hpp"
@@ -11,9 +9,9 @@ namespace ridgeleap {
 
 namespace {
 
-FitOptions options_of(Intercept intercept, double smallest_l2, double most_steps,
+FitOptions options_of(std::string_view intercept, double smallest_l2, double most_steps,
                       const std::optional<Array>& origin, const std::optional<Array>& noise) {
-  return {intercept,
+  return {to_intercept(intercept),
           {smallest_l2, most_steps},
           origin ? to_vector(as_span(*origin)) : Vector(),
           noise ? to_vector(as_span(*noise)) : Vector()};
@@ -76,18 +74,12 @@ py::object weights(const Fit& fit, const Array& table, const std::optional<Array
     return weights_for(*fit.subspace(demand, start, nullptr), demand.hardest, false);
   });
   if (unstable >= 0) return py::int_(unstable);
-  return to_tuple(std::move(result));
+  return py::make_tuple(to_array(std::move(result.coefficients)), to_array(result.intercepts));
 }
 
 }  // namespace
 
 void register_fits(py::module_& module) {
-  py::native_enum<Intercept>(module, "Intercept", "enum.Enum")
-      .value("FREE", Intercept::kFree)
-      .value("PENALISED", Intercept::kPenalised)
-      .value("NONE", Intercept::kNone)
-      .finalize();
-
   py::classh<FitOptions>(module, "FitOptions").def(py::init(&options_of));
 
   py::classh<Fit>(module, "Fit")
@@ -118,7 +110,8 @@ void register_fits(py::module_& module) {
   module.def("dense_fit", fit_dense<Rows>);
   module.def("dense_fit", fit_dense<Moments>);
   module.def("partition", fit_partition);
-  module.def("krylov_fit", [](const Rows& rows, Intercept intercept) {
+  module.def("krylov_fit", [](const Rows& rows, std::string_view name) {
+    const Intercept intercept = to_intercept(name);
     return released([&] { return krylov_fit(rows, intercept); });
   });
 }

@@ -53,6 +53,20 @@ Array powers(const Array& eigenvalues, const Array& rates, const Array& steps) {
   return out;
 }
 
+// The least and the greatest value, both NaN if any is, and whether all are whole numbers.
+std::tuple<double, double, bool> bounds(const Array& values) {
+  double least = kInfinity;
+  double greatest = -kInfinity;
+  bool whole = true;
+  for (const double value : as_span(values)) {
+    if (std::isnan(value)) return {value, value, false};
+    least = std::min(least, value);
+    greatest = std::max(greatest, value);
+    whole = whole && value == std::trunc(value);
+  }
+  return {least, greatest, whole};
+}
+
 }  // namespace
 
 void register_runtime(py::module_& module) {
@@ -69,6 +83,7 @@ void register_runtime(py::module_& module) {
   module.def("forget_other_threads", forget_other_threads);
   module.def("simd_targets", available_targets);
   module.def("use_simd_target", use_target, py::arg("name"));
+  module.def("bounds", bounds);
   module.def("powers", powers, py::arg("eigenvalues"), py::arg("rates"), py::arg("steps"));
 }
 

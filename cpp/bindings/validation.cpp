@@ -2,6 +2,7 @@
 #include "core/validation.hpp"
 
 #include "bindings/arrays.hpp"
+#include "core/choice.hpp"
 #include "core/leave_one_out.hpp"
 
 namespace ridgeleap {
@@ -58,12 +59,31 @@ py::tuple refit(const Validation& validation, const Array& table, bool own_targe
     return std::pair(weights_for(*subspace, settings, own_targets),
                      distances_left(*subspace->model, settings));
   });
-  return py::make_tuple(to_tuple(std::move(weights)), to_array(left));
+  return py::make_tuple(to_array(std::move(weights.coefficients)), to_array(weights.intercepts),
+                        to_array(left));
+}
+
+using Axes = std::tuple<Array, Array, Array, Array>;
+
+Array choose_among(const std::vector<std::pair<Axes, Array>>& listed, double tolerance) {
+  require(!listed.empty() && listed[0].second.ndim() == 4 && tolerance >= 0, "nothing to choose");
+  const Index outputs = listed[0].second.shape(3);
+  std::vector<ScoredGrid> tried;
+  tried.reserve(listed.size());
+  for (const auto& [axes, losses] : listed) {
+    const Grid grid = std::apply(grid_of, axes);
+    require(losses.size() > 0 && losses.size() == grid.rates.rows * grid.rates.cols *
+                                                      std::ssize(grid.steps) * outputs,
+            "each candidate needs its losses");
+    tried.push_back({grid, as_span(losses)});
+  }
+  return to_array(released([&] { return choose(tried, outputs, tolerance); }));
 }
 
 }  // namespace
 
 void register_validation(py::module_& module) {
+  module.def("choose", choose_among);
   py::classh<TrainingLosses>(module, "TrainingLosses").def("losses", losses<const TrainingLosses>);
 
   py::classh<Validation>(module, "Validation")

@@ -11,13 +11,27 @@ namespace {
 
 Index block_size(Index count) { return std::clamp<Index>(count, 1, count < 256 ? 16 : 32); }
 
+constexpr Index kFewValues = 256;  // of reflectors, which then take less time than LAPACK's calls
+
+// x −= factor·v·vᵀx, where v's first entry is 1 and is not stored.
+void reflect(Span v, double factor, std::span<double> x) {
+  const double amount = factor * (x[0] + dot(v.subspan(1), x.subspan(1)));
+  x[0] -= amount;
+  add_scaled(x.subspan(1), -amount, v.subspan(1));
+}
+
 }  // namespace
 
 Reflectors::Reflectors(Matrix storage, Span factors, Index offset)
     : storage_(std::move(storage)),
-      triangles_(std::ssize(factors), block_size(std::ssize(factors))),
+      triangles_(std::ssize(factors),
+                 std::ssize(storage_.values()) <= kFewValues ? 1 : block_size(std::ssize(factors))),
       offset_(offset) {
   const Index block = triangles_.cols();
+  if (block == 1) {
+    std::ranges::copy(factors, triangles_.data());
+    return;
+  }
   for (Index i = 0; i < size(); i += block) {
     fortran::call(lapack.dlarft, 'F', 'C', storage_.cols() - offset - i,
                   std::min(block, size() - i), &storage_(i, i + offset), storage_.cols(),
@@ -50,6 +64,16 @@ Reflectors Reflectors::pivoted_qr(Matrix columns, Indices& order) {
 
 void Reflectors::apply(Form form, View vectors) const {
   if (size() == 0 || vectors.rows == 0) return;
+  if (triangles_.cols() == 1) {
+    for (Index turn = 0; turn < size(); ++turn) {
+      const Index i = form == Form::kPlain ? size() - 1 - turn : turn;
+      for (Index v = 0; v < vectors.rows; ++v) {
+        reflect(storage_.row(i).subspan(i + offset_), triangles_(i, 0),
+                vectors.row(v).subspan(i + offset_));
+      }
+    }
+    return;
+  }
   const double flops = 4.0 * static_cast<double>(size() * vectors.rows * vectors.cols);
   const Index pieces = piece_count(flops, vectors.rows / 32);
   parallel_for(pieces, flops, [&](Index i) {

@@ -16,9 +16,16 @@ struct Curves {
   void write(Index output, const Indices& positions, Span sums) const {
     double* const first = out + output;
     const Index stride = outputs;
-    const double factor = share;
-    for (Index i = 0; i < std::ssize(positions); ++i)
-      first[positions[i] * stride] = std::min(kInfinity, factor * std::max(sums[i], 0.0));
+    const Index count = std::ssize(positions);
+    const auto loss = [factor = share](double sum) {
+      return std::min(kInfinity, factor * std::max(sum, 0.0));
+    };
+    if (stride == 1 && count > 0 &&
+        positions.back() == count - 1) {  // they ascend, so have no gaps
+      std::ranges::transform(sums.first(count), first, loss);
+      return;
+    }
+    for (Index i = 0; i < count; ++i) first[positions[i] * stride] = loss(sums[i]);
   }
 };
 

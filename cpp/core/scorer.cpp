@@ -9,7 +9,6 @@ namespace ridgeleap {
 
 namespace {
 
-constexpr Index kGroupsPerPanel = kPanel / kGroup;
 constexpr Index kWorthFewerModes = 128;  // candidates
 constexpr Index kMostDesignValues = Index{1} << 22;
 constexpr double kFinestProgress = 8 * kEpsilon;
@@ -121,8 +120,8 @@ void Scorer::use_fewer_modes(const Setting& hardest, bool whole_steps) {
 }
 
 Matrix Scorer::evaluate(Span rates, const StepPoints& points) const {
-  const Index groups = std::ssize(rates) * points.size() / kGroup;
-  const Range panels{0, divide_up(groups, kGroupsPerPanel)};
+  const Index candidates = std::ssize(rates) * points.size();
+  const Range panels{0, divide_up(candidates, kPanel)};
   Matrix out = Matrix::unset(request_.outputs(), panels.size() * kPanel);
   for (Index o = 0; o < out.rows(); ++o) std::ranges::fill(out.row(o), floors_[o]);
 
@@ -136,31 +135,29 @@ Matrix Scorer::evaluate(Span rates, const StepPoints& points) const {
     Workspace work(modes_.size() + 1, !built_in && course_.start.rows() > 0);
     const Range piece = panels.piece(i, pieces);
     for (Index panel = piece.begin; panel < piece.end; ++panel) {
-      const Index first = panel * kGroupsPerPanel;
-      fill_powers(rates, points, {first, std::min(first + kGroupsPerPanel, groups)}, work);
-      add_panel(work, out.cols_in({panel * kPanel, (panel + 1) * kPanel}));
+      const Range lanes{panel * kPanel, (panel + 1) * kPanel};
+      fill_powers(rates, points, {lanes.begin, std::min(lanes.end, candidates)}, work);
+      add_panel(work, out.cols_in(lanes));
     }
   });
   return out;
 }
 
-void Scorer::fill_powers(Span rates, const StepPoints& points, Range groups,
+void Scorer::fill_powers(Span rates, const StepPoints& points, Range candidates,
                          Workspace& work) const {
   const Kernels& simd = kernels();
   const double* eigenvalues = modes_.eigenvalues.data();
-  Index which = groups.begin * kGroup / points.size();
-  Index point = groups.begin * kGroup - which * points.size();
-  for (Index lane = 0; lane < groups.size() * kGroup; lane += kGroup, point += kGroup) {
-    if (point == points.size()) {
-      point = 0;
-      ++which;
-    }
+  Index which = candidates.begin / points.size();
+  Index point = candidates.begin % points.size();
+  for (Index lane = 0; lane < candidates.size(); point = 0, ++which) {
     if (std::exchange(work.rate, rates[which]) != rates[which]) {
       simd.log_bases(eigenvalues, modes_.size(), work.rate, work.logs);
     }
+    const Index count = std::min(points.size() - point, candidates.size() - lane);
     simd.panel_powers({eigenvalues, work.logs, modes_.size(), work.rate}, &points.steps[point],
-                      &points.odd[point], work.powers != nullptr ? work.powers + lane : nullptr,
-                      work.progress + lane);
+                      &points.odd[point], count,
+                      work.powers != nullptr ? work.powers + lane : nullptr, work.progress + lane);
+    lane += count;
   }
 }
 

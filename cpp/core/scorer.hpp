@@ -34,7 +34,7 @@ class Scorer {
 
   bool build_in_course(const Design& in_modes, Index candidates);
   void use_fewer_modes(const Setting& hardest, bool whole_steps);
-  void fill_powers(Span rates, const StepPoints& points, Range groups, Workspace& work) const;
+  void fill_powers(Span rates, const StepPoints& points, Range candidates, Workspace& work) const;
   void add_panel(Workspace& work, View out) const;
 
   LossRequest request_;

@@ -59,6 +59,7 @@ StepPlan::StepPlan(Span steps, bool interpolate) : axis_length(std::ssize(steps)
     if (std::ssize(bin.positions) >= kWorthInterpolating) continue;
     direct.insert(direct.end(), bin.positions.begin(), bin.positions.end());
   }
+  if (!bins.empty()) std::ranges::sort(direct);
   for (const Index i : direct) points.add(steps[i], is_odd(steps[i]));
 
   for (Index b = 0; b < std::ssize(bins); ++b) {

@@ -35,8 +35,8 @@ class StepPlan {
                    std::span<double> out) const;
 
   Index axis_length;
-  StepPoints points;  // begins with the counts at `direct`
-  Indices direct, infinite;
+  StepPoints points;         // begins with the counts at `direct`
+  Indices direct, infinite;  // ascending, as all positions are
   std::vector<Interval> intervals;
 
  private:

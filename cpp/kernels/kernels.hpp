@@ -69,10 +69,10 @@ struct Kernels {
   void (*log_bases)(const double* eigenvalues, Index size, double rate, double* logs);
   // base^steps and progress = 1 − base^steps for one step count.
   void (*powers)(Bases bases, double steps, bool odd, double* powers, double* progress);
-  // The same for kGroup step counts and ascending eigenvalues, into panels. `odd` is 0 or 1, and
-  // `powers` may be null.
-  void (*panel_powers)(Bases bases, const double* steps, const double* odd, double* powers,
-                       double* progress);
+  // The same for whole groups of step counts and ascending eigenvalues, into panels. `odd` is 0 or
+  // 1, and `powers` may be null.
+  void (*panel_powers)(const Bases& bases, const double* steps, const double* odd, Index count,
+                       double* powers, double* progress);
   // Row j of `out` is progress·end[j] + powers·start[j]; `start` may be null.
   void (*blend)(const double* progress, const double* end, const double* powers,
                 const double* start, Index rows, double* out);

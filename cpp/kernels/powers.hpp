@@ -86,36 +86,40 @@ void powers(Bases bases, double steps, bool odd, double* powers, double* progres
   }
 }
 
-template <Index kModes, bool kWithPowers>
-RIDGELEAP_INLINE void group_powers(Bases bases, Vec steps, double* powers, double* progress,
-                                   Index j = 0) {
-  for (; j + kModes <= bases.size; j += kModes) {
-    Vec x[kModes];
-    Exponential e[kModes];
-    RIDGELEAP_UNROLL
-    for (Index m = 0; m < kModes; ++m) x[m] = steps * bases.logs[j + m];
-    exponentials(x, e);
-    RIDGELEAP_UNROLL
-    for (Index m = 0; m < kModes; ++m) {
-      store(progress + (j + m) * kPanel, e[m].one_minus);
-      if constexpr (kWithPowers) store(powers + (j + m) * kPanel, e[m].value);
+template <Index kVectors, bool kWithPowers>
+RIDGELEAP_INLINE void lane_powers(const Bases& bases, const double* steps, Index count,
+                                  double* powers, double* progress, Index lane = 0) {
+  const double* logs = bases.logs;
+  const Index size = bases.size;
+  for (; lane + kVectors * kLanes <= count; lane += kVectors * kLanes) {
+    for (Index j = 0; j < size; ++j) {
+      Vec x[kVectors];
+      Exponential e[kVectors];
+      RIDGELEAP_UNROLL
+      for (Index v = 0; v < kVectors; ++v) x[v] = load(steps + lane + v * kLanes) * logs[j];
+      exponentials(x, e);
+      RIDGELEAP_UNROLL
+      for (Index v = 0; v < kVectors; ++v) {
+        const Index at = j * kPanel + lane + v * kLanes;
+        store(progress + at, e[v].one_minus);
+        if constexpr (kWithPowers) store(powers + at, e[v].value);
+      }
     }
   }
-  if constexpr (kModes > 1)
-    group_powers<kModes - 1, kWithPowers>(bases, steps, powers, progress, j);
+  if constexpr (kVectors > 1)
+    lane_powers<kVectors - 1, kWithPowers>(bases, steps, count, powers, progress, lane);
 }
 
-void panel_powers(Bases bases, const double* steps, const double* odd, double* powers,
-                  double* progress) {
-  for (Index lane = 0; lane < kGroup; lane += kLanes) {
-    const Vec counts = load(steps + lane);
-    if (powers != nullptr) {
-      group_powers<4, true>(bases, counts, powers + lane, progress + lane);
-    } else {
-      group_powers<4, false>(bases, counts, nullptr, progress + lane);
-    }
-    // Eigenvalues ascend, so the negative bases come last.
-    for (Index j = bases.size - 1; j >= 0 && 2 * bases.rate * bases.eigenvalues[j] > 1; --j) {
+void panel_powers(const Bases& bases, const double* steps, const double* odd, Index count,
+                  double* powers, double* progress) {
+  if (powers != nullptr) {
+    lane_powers<4, true>(bases, steps, count, powers, progress);
+  } else {
+    lane_powers<4, false>(bases, steps, count, nullptr, progress);
+  }
+  // Eigenvalues ascend, so the negative bases come last.
+  for (Index j = bases.size - 1; j >= 0 && 2 * bases.rate * bases.eigenvalues[j] > 1; --j) {
+    for (Index lane = 0; lane < count; lane += kLanes) {
       const Index at = j * kPanel + lane;
       const Vec flip = load(odd + lane);
       const Vec one_minus = load(progress + at);

@@ -6,6 +6,9 @@
 #include <string.h>  // NOLINT(modernize-deprecated-headers)
 
 #include <cstdint>
+#if RIDGELEAP_LANES == 8
+#include <immintrin.h>
+#endif
 
 #include "kernels/kernels.hpp"
 
@@ -56,18 +59,26 @@ RIDGELEAP_INLINE void store(double* to, Vec value) { memcpy(to, &value, sizeof v
 // Reads at most `left` values; later lanes hold `fill`.
 RIDGELEAP_INLINE Vec load(const double* from, Index left, double fill) {
   if (left >= kLanes) return load(from);
+#if RIDGELEAP_LANES == 8
+  return _mm512_mask_loadu_pd(splat(fill), (1U << left) - 1, from);
+#else
   double lanes[kLanes];
   for (Index i = 0; i < kLanes; ++i) lanes[i] = i < left ? from[i] : fill;
   return load(lanes);
+#endif
 }
 
 RIDGELEAP_INLINE void store(double* to, Index left, Vec value) {
   if (left >= kLanes) return store(to, value);
+#if RIDGELEAP_LANES == 8
+  _mm512_mask_storeu_pd(to, (1U << left) - 1, value);
+#else
   double lanes[kLanes];
   store(lanes, value);
   for (Index i = 0; i < kLanes; ++i) {
     if (i < left) to[i] = lanes[i];
   }
+#endif
 }
 
 RIDGELEAP_INLINE Vec lane_numbers(Index first) {

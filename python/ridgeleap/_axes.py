@@ -10,7 +10,7 @@ from ridgeleap._arrays import floats, numeric, read_table, require_same_names
 from ridgeleap._bad_values import require_in_range
 from ridgeleap._dataset import Layout
 from ridgeleap._limits import LONGEST_AXIS
-from ridgeleap._types import Floats
+from ridgeleap._types import Floats, Intercept
 
 # The least and the greatest value, and how to say so.
 _RANGES = {
@@ -18,6 +18,9 @@ _RANGES = {
     "learning_rate": (1e-290, 1e290, "positive rates, from 1e-290 to 1e290"),
     "steps": (0, math.inf, "whole numbers of zero or more, or np.inf"),
 }
+
+
+_FLAGS = (bool, np.bool_)
 
 
 class Grid(NamedTuple):
@@ -36,19 +39,16 @@ def read_values(value: Any, name: str) -> Floats:
         value = value.start + np.arange(len(value), dtype=float) * value.step
     if value is None or isinstance(value, bool):
         raise TypeError(f"{name} is {value}; give {wanted}")
-    values = numeric(value, name)
-    if values.size > LONGEST_AXIS:
+    given = numeric(value, name)
+    if given.size > LONGEST_AXIS:
         raise ValueError(_too_long(name))
-    for at in (values.argmin(), values.argmax()) if values.size else ():  # these find NaN too
-        if not least <= values.item(at) <= greatest:
-            raise ValueError(f"{name} has the value {values.item(at)}; give {wanted}")
-    if (
-        name == "steps"
-        and values.dtype.kind == "f"
-        and (broken := values != np.floor(values)).any()
-    ):
-        raise ValueError(f"{name} has the value {values[broken][0]}; give {wanted}")
-    return values.astype(np.float64)
+    values = given.astype(np.float64)
+    low, high, whole = _core.bounds(values)
+    if not (least <= low and high <= greatest and (whole or name != "steps")):
+        fine = (least <= values) & (values <= greatest)
+        fine = fine & (values == np.floor(values)) if fine.all() else fine
+        raise ValueError(f"{name} has the value {given.item(fine.argmin())}; give {wanted}")
+    return values
 
 
 def _too_long(name: str) -> str:
@@ -58,15 +58,13 @@ def _too_long(name: str) -> str:
     )
 
 
-def read_axis(value: Any, name: str) -> Floats | None:
-    if value is None:
-        return None
+def read_axis(value: Any, name: str) -> Floats:
     values = read_values(value, name)
     if values.size == 0 or values.ndim > 1:
         raise ValueError(
             f"{name} has shape {values.shape}; give a number or a non-empty flat sequence"
         )
-    return values.ravel()
+    return values if values.ndim else values[None]
 
 
 def read_settings(l2: Any, learning_rate: Any, steps: Any) -> tuple[Floats, tuple[int, ...]]:
@@ -101,24 +99,23 @@ def _is_valid_scalar(value: Any, name: str) -> bool:
     return least <= value <= greatest and (name != "steps" or value == math.inf or value % 1 == 0)
 
 
-def read_intercept(fit_intercept: bool, penalize_intercept: bool) -> _core.Intercept:
+def read_intercept(fit_intercept: bool, penalize_intercept: bool) -> Intercept:
     if read_flag(fit_intercept, "fit_intercept"):
-        penalised = read_flag(penalize_intercept, "penalize_intercept")
-        return _core.Intercept.PENALISED if penalised else _core.Intercept.FREE
+        return "penalised" if read_flag(penalize_intercept, "penalize_intercept") else "free"
     if penalize_intercept:
         raise ValueError(
             "penalize_intercept=True needs an intercept; leave out fit_intercept=False"
         )
-    return _core.Intercept.NONE
+    return "none"
 
 
 def read_flag(value: Any, name: str) -> bool:
-    if not isinstance(value, (bool, np.bool_)):
+    if type(value) not in _FLAGS:
         raise TypeError(f"{name} is {value!r}; give True or False")
     return bool(value)
 
 
-def read_start(initial: Any, layout: Layout, intercept: _core.Intercept) -> Floats | None:
+def read_start(initial: Any, layout: Layout, intercept: Intercept) -> Floats | None:
     """A row per target, holding its intercept and then its weights."""
     if initial is None:
         return None
@@ -139,6 +136,6 @@ def read_start(initial: Any, layout: Layout, intercept: _core.Intercept) -> Floa
     if not np.abs(start).max() <= _core.LARGEST_VALUE:
         require_in_range(start[:, 1:].T, "initial's coef")
         require_in_range(start[:, :1], "initial's intercept")
-    if intercept is _core.Intercept.NONE and offset.any():
+    if intercept == "none" and offset.any():
         raise ValueError("initial has an intercept although fit_intercept=False; make it 0")
     return start

@@ -1,12 +1,11 @@
 """The compiled core. Vectors of features are rows, and a start holds its intercept first."""
 
-import enum
 from collections.abc import Callable, Sequence
 from typing import Any, Final
 
 from numpy.typing import ArrayLike, NDArray
 
-from ridgeleap._types import Floats, Indices
+from ridgeleap._types import Floats, Indices, Intercept
 
 LARGEST_VALUE: Final[float]
 SMALLEST_SCALE: Final[float]
@@ -14,15 +13,21 @@ SMALLEST_SCALE: Final[float]
 class BadValues(ValueError): ...
 class OutOfReach(ValueError): ...
 
-class Intercept(enum.Enum):
-    FREE = 0
-    PENALISED = 1
-    NONE = 2
-
 def set_thread_budget(threads: int) -> None: ...
 def forget_other_threads() -> None: ...
 def simd_targets() -> list[str]: ...
 def use_simd_target(name: str) -> None: ...
+def bounds(values: ArrayLike, /) -> tuple[float, float, bool]:
+    """The least and the greatest value, both NaN if any is, and whether all are whole numbers."""
+
+def choose(
+    tried: Sequence[tuple[tuple[Floats, Floats, Floats, Floats], Floats]], tolerance: float, /
+) -> Floats:
+    """A row of l2, rate, steps, loss and rate limit per output, from grids and their losses.
+
+    It is the fewest steps within the tolerance of the lowest loss. The lower loss breaks a tie.
+    """
+
 def powers(eigenvalues: ArrayLike, rates: ArrayLike, steps: ArrayLike) -> Floats:
     """(1 − 2·rate·eigenvalue)^steps for finite steps, indexed by rate, steps and eigenvalue."""
 
@@ -134,7 +139,7 @@ class Validation:
     def prepare(self, l2: Floats, rates: Floats, limits: Floats, steps: Floats, /) -> None: ...
     def predictions(self, fold: int, settings: Floats, /) -> Floats: ...
     def training(self) -> TrainingLosses: ...
-    def refit(self, settings: Floats, own_targets: bool, /) -> tuple[tuple[Floats, Floats], Floats]:
+    def refit(self, settings: Floats, own_targets: bool, /) -> tuple[Floats, Floats, Floats]:
         """Coefficients and intercepts on all rows, and how far each is from converging."""
 
 class LeaveOneOut:

@@ -7,12 +7,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ridgeleap import _core
 from ridgeleap._axes import read_axis, read_flag, read_values
-from ridgeleap._choice import Choice, lowest_of
+from ridgeleap._choice import Tried
 from ridgeleap._limits import require_small_grid
 from ridgeleap._metrics import Metric, read_metric
 from ridgeleap._ranges import Axes, Explored, first_grid, grid_for
-from ridgeleap._refine import Tried, narrow_l2, refined_choice
+from ridgeleap._refine import narrow_l2, refined_choices
 from ridgeleap._result import Best, Context, SearchResult
 from ridgeleap._routes import Reach
 from ridgeleap._scorers import Scorer
@@ -22,18 +23,13 @@ from ridgeleap._types import Floats
 
 class Job(NamedTuple):
     axes: Axes
+    given: tuple[str, ...]  # the names of those that were not left out
+    reach: Reach
     metric: Metric
     per_target: bool
     refine: bool
     tolerance: float
     progress: bool
-
-    def reach(self) -> Reach:
-        l2, steps = self.axes.l2, self.axes.steps
-        return Reach(
-            0.0 if l2 is None else l2[l2.argmin()],
-            math.inf if steps is None else steps[steps.argmax()],
-        )
 
     def run(self, make_scorer: Callable[[Any], Scorer]) -> SearchResult:
         """`make_scorer` takes the progress bar, or None."""
@@ -55,80 +51,75 @@ class Job(NamedTuple):
             )
         if self.refine:
             narrow_l2(scorer, self.axes, tried, self.tolerance)
-        choice = refined_choice(scorer, self.axes, tried, self.tolerance)
-        return self._result(scorer, explored, choice, self._converged_loss(scorer, tried))
+        choices = refined_choices(scorer, self.axes, tried, self.tolerance)
+        return self._result(scorer, explored, choices, self._converged_loss(scorer, tried))
 
     def _converged_loss(self, scorer: Scorer, tried: Tried) -> Floats | None:
         """The least loss at steps=inf, to judge early stopping and max_steps by."""
+        if self.reach.most_steps < math.inf:
+            return None
         steps = tried[0][0].steps
         last = steps.argmax()
         if steps[last] == math.inf:
-            return lowest_of([(grid, losses[:, :, last]) for grid, losses in tried])
-        if self.axes.steps is not None or scorer.route.kind == "krylov":
+            converged = np.concatenate([losses[:, :, last] for _, losses in tried])
+        elif scorer.route.kind == "krylov":
             return None
-        l2 = np.concatenate([grid.l2 for grid, _ in tried])
-        grid = grid_for(scorer, self.axes, l2, np.array([math.inf]))
-        return self._converged_loss(scorer, [(grid, scorer.losses(grid).mean)])
+        else:
+            l2 = np.concatenate([grid.l2 for grid, _ in tried])
+            grid = grid_for(scorer, self.axes, l2, np.array([math.inf]))
+            converged = scorer.losses(grid).mean[:, :, 0]
+        lowest: Floats = converged.min(axis=(0, 1))
+        return lowest
+
+    def _scores(self, losses: Floats) -> Any:
+        return self.metric.score(losses if self.per_target else losses[..., 0])
+
+    def _best(self, choices: Floats) -> Best:
+        if self.per_target:
+            l2, rate, steps, loss, _ = choices.T.copy()
+            return Best(l2, rate, _counts(steps), self.metric.score(loss))
+        l2, rate, steps, loss, _ = choices.tolist()[0]
+        return Best(l2, rate, int(steps) if steps < math.inf else steps, self.metric.score(loss))
 
     def _result(
-        self, scorer: Scorer, explored: Explored, choice: Choice, converged: Floats | None
+        self, scorer: Scorer, explored: Explored, choices: Floats, converged: Floats | None
     ) -> SearchResult:
-        route, metric, grid = scorer.route, self.metric, explored.grid
+        route, metric = scorer.route, self.metric
+        grid, losses, cut_short = explored
         layout = route.source.layout
-        (coef, intercept), distance_left = scorer.core.refit(
-            np.array(choice[:3]).T, self.per_target
-        )
+        coef, intercept, distance_left = scorer.core.refit(choices, self.per_target)
         training = deferred_training_losses(scorer, grid)
-        per_target = self.per_target
-
-        def scores(losses: Floats) -> Any:
-            return metric.score(losses if per_target else losses[..., 0])
-
-        if per_target:
-            best = Best(choice.l2, choice.rate, _counts(choice.steps), scores(choice.loss))
-        else:
-            steps = choice.steps.item()
-            best = Best(
-                choice.l2.item(),
-                choice.rate.item(),
-                int(steps) if steps < math.inf else math.inf,
-                float(scores(choice.loss)),
-            )
         context = Context(
-            layout=layout,
-            total_weight=route.source.weight,
-            intercept=route.intercept.name.lower(),
-            from_zero=scorer.from_zero,
-            given=tuple(
-                name
-                for name, axis in zip(("l2", "learning_rate", "steps"), self.axes, strict=False)
-                if axis is not None
-            ),
-            max_steps=self.axes.max_steps,
-            best_limit=choice.limit,
-            converged_score=None if converged is None else metric.score(converged),
-            distance_left=distance_left,
-            cut_short=explored.cut_short,
+            layout,
+            route.source.weight,
+            route.intercept,
+            scorer.from_zero,
+            self.given,
+            self.axes.max_steps,
+            choices[:, -1],
+            None if converged is None else metric.score(converged),
+            distance_left,
+            cut_short,
         )
         return SearchResult(
-            scores(explored.losses.mean),
-            scores(explored.losses.folds),
+            self._scores(losses.mean),
+            self._scores(losses.folds),
             grid.l2,
             grid.rates,
             _counts(grid.steps),
             grid.limits,
-            best,
+            self._best(choices),
             *layout.shaped(route.lift(coef), intercept),
             metric.name,
             metric.greater_is_better,
             context,
-            None if training is None else lambda: scores(training()),
+            None if training is None else lambda: self._scores(training()),
         )
 
 
 def _counts(steps: Floats) -> Any:
     """Integers where they fit."""
-    return steps.astype(np.int64) if steps[steps.argmax()] < 2**63 else steps
+    return steps.astype(np.int64) if _core.bounds(steps)[1] < 2**63 else steps
 
 
 def read_job(
@@ -144,10 +135,12 @@ def read_job(
     per_target: bool,
     progress: bool,
 ) -> Job:
-    axes = Axes(
-        read_axis(l2, "l2"), read_axis(learning_rate, "learning_rate"), read_axis(steps, "steps")
-    )
-    require_small_grid(*[len(axis) for axis in axes[:3] if axis is not None])
+    given = {}
+    for name, value in ("l2", l2), ("learning_rate", learning_rate), ("steps", steps):
+        if value is not None:
+            given[name] = read_axis(value, name)
+    require_small_grid(math.prod(map(len, given.values())))
+    axes = Axes(given.get("l2"), given.get("learning_rate"), given.get("steps"))
     if max_steps is not None:
         if steps is not None:
             raise ValueError("max_steps caps a tuned step count, but steps is given; leave one out")
@@ -164,6 +157,11 @@ def read_job(
         raise ValueError(f"tolerance is {tolerance}; give a finite number of zero or more")
     return Job(
         axes,
+        tuple(given),
+        Reach(
+            0.0 if axes.l2 is None else _core.bounds(axes.l2)[0],
+            math.inf if axes.steps is None else _core.bounds(axes.steps)[1],
+        ),
         read_metric(metric, greater_is_better),
         read_flag(per_target, "per_target"),
         l2 is None if refine is None else read_flag(refine, "refine"),

@@ -1,7 +1,5 @@
 """Stated limits, checked before anything large is allocated."""
 
-import math
-
 LONGEST_AXIS = 50_000_000
 MOST_VALUES = 1_000_000_000  # in one returned array: 8 GB
 LARGEST_DENSE_SIDE = 8192  # of a matrix to be diagonalised
@@ -15,9 +13,9 @@ def require_few_values(count: int, what: str, remedy: str) -> None:
         )
 
 
-def require_small_grid(*lengths: int) -> None:
+def require_small_grid(count: int) -> None:
     require_few_values(
-        math.prod(lengths),
+        count,
         "the scores for l2 × learning_rate × steps × folds × targets",
         "use a coarser grid, or leave an axis out to have it tuned",
     )

@@ -36,7 +36,7 @@ class Metric(NamedTuple):
             return np.sqrt(raw)
         return raw if divisors is None else raw / divisors
 
-    def score(self, loss: Floats) -> Floats:
+    def score(self, loss: Any) -> Any:
         if not self.greater_is_better:
             return loss
         return 1 - loss if self is _R2 else -loss

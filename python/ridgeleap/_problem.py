@@ -8,7 +8,6 @@ import numpy as np
 import scipy.sparse as sp
 from numpy.typing import ArrayLike
 
-from ridgeleap import _core
 from ridgeleap._axes import read_intercept, read_settings, read_start, read_values
 from ridgeleap._calls import InCore
 from ridgeleap._dataset import Dataset, Layout
@@ -21,7 +20,7 @@ from ridgeleap._ranges import DEFAULT_SHARE
 from ridgeleap._result import SearchResult
 from ridgeleap._routes import Reach, Route, kind_for
 from ridgeleap._scorers import Scorer
-from ridgeleap._types import Data, Floats
+from ridgeleap._types import Data, Floats, Intercept
 
 
 class Problem:
@@ -47,7 +46,7 @@ class Problem:
                 source = moments_of(source) if kind_for(source) == "tall" else source.copy()
             self._factor(source, intercept)
 
-    def _factor(self, source: Dataset | Moments, intercept: _core.Intercept) -> None:
+    def _factor(self, source: Dataset | Moments, intercept: Intercept) -> None:
         self._route = Route(source, intercept, Reach(), kind_for(source))
         self._fit = self._route.whole()
         self._layout = source.layout
@@ -64,7 +63,7 @@ class Problem:
             )
         with InCore():
             found = self._fit.spectrum(float(penalty))
-        size = self._layout.n_features + (self._route.intercept is not _core.Intercept.NONE)
+        size = self._layout.n_features + (self._route.intercept != "none")
         if size > len(found):  # X is zero on the rest
             found = np.sort(np.append(found, np.full(size - len(found), penalty)))
         return found
@@ -164,7 +163,7 @@ class Problem:
         start = read_start(initial, self._layout, route.intercept)
         with InCore(held_out):
             if (kind := kind_for(route.source, held_out)) != route.kind:
-                route = Route(route.source, route.intercept, job.reach(), kind)
+                route = Route(route.source, route.intercept, job.reach, kind)
             route, start = route.starting_at(start)
             return job.run(
                 lambda bar: Scorer(
@@ -173,10 +172,10 @@ class Problem:
             )
 
     def __repr__(self) -> str:
-        return f"Problem({self._layout.summary()}, intercept={self._route.intercept.name.lower()})"
+        return f"Problem({self._layout.summary()}, intercept={self._route.intercept})"
 
     def __getstate__(self) -> dict[str, Any]:
-        source, intercept = self._route.source, self._route.intercept.name.lower()
+        source, intercept = self._route.source, self._route.intercept
         if isinstance(source, Moments):
             return stamped(intercept=intercept, moments=source)
         X = source.features
@@ -202,4 +201,4 @@ class Problem:
                 features = sp.csr_array(features, shape=(len(targets), layout.n_features))
             source = Dataset(features, targets, state["weights"], layout)
         with InCore():
-            self._factor(source, _core.Intercept[state["intercept"].upper()])
+            self._factor(source, state["intercept"])

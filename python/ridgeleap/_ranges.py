@@ -65,12 +65,12 @@ def grid_for(scorer: Scorer, axes: Axes, l2: Floats, steps: Floats) -> Grid:
 
 
 def evaluate(scorer: Scorer, grid: Grid) -> Explored:
-    if not np.count_nonzero(grid.limits > grid.rates.T):
-        at = grid.limits.argmax()
+    slowest, limit = _core.bounds(grid.rates)[0], _core.bounds(grid.limits)[1]
+    if slowest >= limit:
         raise ValueError(
-            f"every learning_rate is unstable, the smallest being {grid.rates.min():g}; the "
-            f"largest stable rate is just below {grid.limits[at]:.6g}, at l2={grid.l2[at]:g}. "
-            "Go below it, or leave learning_rate out"
+            f"every learning_rate is unstable, the smallest being {slowest:g}; the "
+            f"largest stable rate is just below {limit:.6g}, at l2="
+            f"{grid.l2[grid.limits.argmax()]:g}. Go below it, or leave learning_rate out"
         )
     return Explored(grid, scorer.losses(grid))
 

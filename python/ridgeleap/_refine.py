@@ -4,13 +4,12 @@ import math
 
 import numpy as np
 
+from ridgeleap import _core
 from ridgeleap._axes import Grid
-from ridgeleap._choice import Choice, choose_among, lowest_of, threshold_of
+from ridgeleap._choice import Choice, Tried, choose_one, threshold_of
 from ridgeleap._ranges import Axes, grid_for, rounded
 from ridgeleap._scorers import Scorer
 from ridgeleap._types import Floats
-
-Tried = list[tuple[Grid, Floats]]
 
 _MOST_ROUNDS = 6
 _STEP_SAMPLES = 32  # one panel of the core
@@ -58,7 +57,9 @@ class _Output:
     def __init__(self, scorer: Scorer, tried: Tried, output: int, tolerance: float) -> None:
         self._scorer, self._tolerance = scorer, tolerance
         self._target = output if scorer.per_target else None
-        self.tried = [(grid, losses[..., output : output + 1]) for grid, losses in tried]
+        self.tried = [
+            (grid, np.ascontiguousarray(losses[..., output : output + 1])) for grid, losses in tried
+        ]
 
     def _evaluate(self, grid: Grid) -> Floats:
         losses = self._scorer.losses(grid, self._target).mean
@@ -69,12 +70,12 @@ class _Output:
         """Losses at one l2 and rate, for whole step counts spread from low to high."""
         inner = low + (high - low) / (_STEP_SAMPLES - 1) * np.arange(_STEP_SAMPLES - 1)
         steps = np.unique(np.append(np.rint(inner), high))
-        return steps, self._evaluate(Grid(at.l2, at.rate[None], at.limit, steps))[0, 0]
+        return steps, self._evaluate(at.curves(at.rate, steps))[0, 0]
 
     def narrow_rate(self) -> None:
-        best = choose_among(self.tried, 0)
-        grid, losses = next((grid, losses) for grid, losses in self.tried if best.l2[0] in grid.l2)
-        row = int(np.argmax(grid.l2 == best.l2[0]))
+        best = choose_one(self.tried, 0)
+        grid, losses = next((grid, losses) for grid, losses in self.tried if best.l2 in grid.l2)
+        row = int(np.argmax(grid.l2 == best.l2))
         rates, profile = grid.rates[row], losses[row].min(axis=1)
         for _ in range(_MOST_ROUNDS):
             fresh = np.setdiff1d(
@@ -82,7 +83,7 @@ class _Output:
             )
             if len(fresh) == 0:
                 return
-            found = self._evaluate(Grid(best.l2, fresh[None], best.limit, grid.steps))
+            found = self._evaluate(best.curves(fresh, grid.steps))
             rates, profile = (
                 np.append(rates, fresh),
                 np.vstack([profile, found[0].min(axis=1, keepdims=True)]),
@@ -93,14 +94,14 @@ class _Output:
         least = [first.l2.argmin()]
         alone = Grid(first.l2[least], first.rates[least], first.limits[least], first.steps)
         # Stopping early with the least penalty and the grid's winner are often separate valleys.
-        valleys = choose_among(self.tried, 0), choose_among([(alone, losses[least])], 0)
+        valleys = choose_one(self.tried, 0), choose_one([(alone, losses[least])], 0)
         for at in valleys[: 1 if valleys[0].l2 == valleys[1].l2 else 2]:
             if at.loss <= threshold_of(valleys[0].loss, 0.02) < math.inf:
                 self._find_minimum(at, first.steps[first.steps < math.inf])
         self._find_first_good_step(first.steps)
 
     def _find_minimum(self, at: Choice, steps: Floats) -> None:
-        best = int(np.searchsorted(steps, at.steps[0]))
+        best = int(np.searchsorted(steps, at.steps))
         while best < len(steps):
             low, high = steps[max(best - 1, 0)], steps[min(best + 1, len(steps) - 1)]
             steps, losses = self._curve(at, low, high)
@@ -113,9 +114,9 @@ class _Output:
 
     def _find_first_good_step(self, steps: Floats) -> None:
         """Where the winner's curve first comes within the tolerance."""
-        at = choose_among(self.tried, self._tolerance)
-        threshold = threshold_of(lowest_of(self.tried), self._tolerance)
-        high = at.steps[0]
+        at = choose_one(self.tried, self._tolerance)
+        threshold = threshold_of(choose_one(self.tried, 0).loss, self._tolerance)
+        high = at.steps
         low = steps[steps < high].max(initial=1)
         while max(1, high * 2**-50) < high - low < math.inf:
             steps, losses = self._curve(at, low, high)
@@ -124,13 +125,14 @@ class _Output:
             low, high = steps[max(first - 1, 0)], steps[first]
 
 
-def refined_choice(scorer: Scorer, axes: Axes, tried: Tried, tolerance: float) -> Choice:
+def refined_choices(scorer: Scorer, axes: Axes, tried: Tried, tolerance: float) -> Floats:
+    """A row per output, with the fields of a Choice."""
     tunes_rate = (
         axes.rates is None
         and (axes.max_steps if axes.steps is None else axes.steps.min()) < math.inf
     )
     if not tunes_rate and axes.steps is not None:
-        return choose_among(tried, tolerance)
+        return _core.choose(tried, tolerance)
     choices = []
     for index in range(tried[0][1].shape[-1]):
         output = _Output(scorer, tried, index, tolerance)
@@ -138,5 +140,5 @@ def refined_choice(scorer: Scorer, axes: Axes, tried: Tried, tolerance: float) -
             output.narrow_rate()
         if axes.steps is None:
             output.narrow_steps()
-        choices.append(choose_among(output.tried, tolerance))
-    return Choice(*np.concatenate(choices, axis=1))
+        choices.append(choose_one(output.tried, tolerance))
+    return np.array(choices)

@@ -10,7 +10,7 @@ from ridgeleap import _conventions, _summary
 from ridgeleap._dataset import Layout
 from ridgeleap._formats import stamped, unstamped
 from ridgeleap._predict import predict
-from ridgeleap._types import Data, Floats
+from ridgeleap._types import Data, Floats, Intercept
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -32,7 +32,7 @@ class Context(NamedTuple):
 
     layout: Layout
     total_weight: float
-    intercept: str  # "free", "penalised" or "none"
+    intercept: Intercept
     from_zero: bool
     given: tuple[str, ...]  # the axes that were not left out
     max_steps: float

@@ -10,7 +10,7 @@ from ridgeleap import _core
 from ridgeleap._dataset import Dataset
 from ridgeleap._limits import LARGEST_DENSE_SIDE, MOST_FOLD_VALUES
 from ridgeleap._moments import Moments
-from ridgeleap._types import Floats, Indices
+from ridgeleap._types import Floats, Indices, Intercept
 
 Kind = Literal["tall", "wide", "krylov"]
 
@@ -45,7 +45,7 @@ class Route:
     """
 
     def __init__(
-        self, source: Dataset | Moments, intercept: _core.Intercept, reach: Reach, kind: Kind
+        self, source: Dataset | Moments, intercept: Intercept, reach: Reach, kind: Kind
     ) -> None:
         self.source, self.intercept, self.kind = source, intercept, kind
         self._reach = reach

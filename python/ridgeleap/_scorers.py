@@ -71,7 +71,7 @@ class Scorer:
         self._bar = bar
 
     def require_room(self, settings: int) -> None:
-        require_small_grid(self._fold_count, settings, self._targets if self.apart else 1)
+        require_small_grid(self._fold_count * settings * (self._targets if self.apart else 1))
 
     def limits(self, l2: Floats) -> Floats:
         """The rates below which every fold, and the fit on all rows, is stable."""

@@ -120,9 +120,9 @@ def search(
     kind = kind_for(source, held_out)
 
     def make_scorer(bar: Any) -> Scorer:
-        route, moved = Route(
-            source, intercept, Reach() if by_row else job.reach(), kind
-        ).starting_at(start)
+        route, moved = Route(source, intercept, Reach() if by_row else job.reach, kind).starting_at(
+            start
+        )
         if held_out is not None:
             folds = holdout(route, held_out)
         elif isinstance(source, Moments):
