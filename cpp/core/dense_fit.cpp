@@ -55,19 +55,25 @@ DenseFit::DenseFit(const Scatter& scatter, const std::function<Moments()>& momen
       std::max(scales_.largest, scales_.squared_mean + (intercept_ == Intercept::kNone ? 0 : 1));
   if (scales_.largest > 0 && options.reach.trusts(resolved, scales_.largest, least_top)) {
     scales_.smallest = std::max(least_variance_, kEpsilon * scales_.largest);
+    if (complete_.model) work_in_eigenvectors();
     return;
   }
 
-  // From here on the basis is that of the eigenvectors, and the covariance is diagonal.
   Diagonal diagonal = diagonalise(moments(), {&covariance_, &q_, seeds_}, mean, noise, intercept_);
-  covariance_ = {diagonal.eigen.values, Vector(width)};
-  q_ = {};
-  seeds_ = std::move(diagonal.seeds);
-  eigenvectors_ = std::make_shared<const Matrix>(std::move(diagonal.eigen.vectors));
-  complete_ = {model_of(covariance_.diagonal, seeds_), eigenvectors_};
+  complete_ = {model_of(std::move(diagonal.eigen.values), diagonal.seeds),
+               std::make_shared<const Matrix>(std::move(diagonal.eigen.vectors))};
+  work_in_eigenvectors();
   nulls_ = std::ranges::count(covariance_.diagonal, 0.0);
   scales_.smallest = least_variance_ = nulls_ < width ? covariance_.diagonal[nulls_] : 0;
   scales_.largest = covariance_.diagonal.back();
+}
+
+void DenseFit::work_in_eigenvectors() {
+  const Model& model = *complete_.model;
+  covariance_ = {model.variances, Vector(model.size())};
+  seeds_ = stacked(as_row(model.mean), model.covariances);
+  q_ = {};
+  eigenvectors_ = complete_.vectors;
 }
 
 double DenseFit::largest_eigenvalue(double l2) const {

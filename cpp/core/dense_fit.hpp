@@ -30,6 +30,7 @@ class DenseFit final : public Fit {
     std::shared_ptr<const Matrix> vectors;
   };
 
+  void work_in_eigenvectors();
   std::shared_ptr<const Model> model_of(Vector variances, ConstView seeds) const;
   Diagonalised in_features(Eigen eigen, Index nulls = 0) const;
   Diagonalised compressed(const Enclosure& disc, ConstView seeds) const;
@@ -44,7 +45,7 @@ class DenseFit final : public Fit {
   double least_variance_ = 0;  // of the others
 
   // The covariance, then the mean and the targets' covariances, in a working basis. That is q_,
-  // or eigenvectors_ for ill-conditioned data.
+  // or eigenvectors_ for narrow or ill-conditioned data.
   Tridiagonal covariance_;
   Matrix seeds_;
   Reflectors q_;

@@ -16,6 +16,9 @@ struct Tridiagonal {
   Vector off_diagonal;  // as long as the diagonal, and ending in 0
 
   Index size() const { return std::ssize(diagonal); }
+  bool is_diagonal() const {
+    return std::ranges::all_of(off_diagonal, [](double value) { return value == 0; });
+  }
   // Eigenvalue `index` in ascending order, by bisection.
   double eigenvalue(Index index) const;
   Eigen eigen() const;

@@ -119,7 +119,8 @@ class PaddedBlock {
  public:
   PaddedBlock(Index rows, Index cols)
       : storage_(Matrix::unset(rows, padded_stride(cols))), cols_(cols) {
-    for (Index i = 0; i < rows; ++i) std::ranges::fill(storage_.row(i).subspan(cols), 0);
+    const Index last_group = (cols - 1) / kGroup * kGroup;
+    for (Index i = 0; i < rows; ++i) std::fill_n(&storage_(i, last_group), kGroup, 0.0);
   }
   View top(Index rows) { return storage_.rows_in({0, rows}).cols_in({0, cols_}); }
 

@@ -32,9 +32,14 @@ double largest_eigenvalue(const Tridiagonal& covariance, double largest_variance
   if (lowest == 0) return 0;
   double above_l2 = std::max(lowest - l2, largest_variance) + 8 * kEpsilon * lowest;
   Matrix solved = Matrix::unset(1, covariance.size());
+  const bool diagonal = covariance.is_diagonal();
   for (int iteration = 0; iteration < 200; ++iteration) {
     copy(as_row(mean), solved);
-    covariance.solve(above_l2, -1, solved);
+    if (diagonal) {
+      for (Index j = 0; j < solved.cols(); ++j) solved(0, j) /= above_l2 - covariance.diagonal[j];
+    } else {
+      covariance.solve(above_l2, -1, solved);
+    }
     const double tail = own / (above_l2 + (l2 - own_pole));
     const double h = dot(mean, solved.row(0)) + tail;
     if (h <= 1) return iteration == 0 ? lowest : above_l2 + l2;

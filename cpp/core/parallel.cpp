@@ -212,7 +212,7 @@ Index piece_count(double flops, Index most) {
   return static_cast<Index>(std::bit_floor(static_cast<std::size_t>(std::max(pieces, 1.0))));
 }
 
-void parallel_for(Index count, double flops, const std::function<void(Index)>& task) {
+void run_tasks(Index count, double flops, const std::function<void(Index)>& task) {
   const double threads =
       std::min({static_cast<double>(count), flops / kFlopsPerThread, static_cast<double>(budget)});
   Loop loop{.task = &task,

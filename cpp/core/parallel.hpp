@@ -48,7 +48,12 @@ void checkpoint();
 Index piece_count(double flops, Index most);
 
 // Runs task(0), …, task(count − 1), on spare threads too if `flops` in all repay starting them.
-void parallel_for(Index count, double flops, const std::function<void(Index)>& task);
+void run_tasks(Index count, double flops, const std::function<void(Index)>& task);
+
+template <class Task>
+void parallel_for(Index count, double flops, const Task& task) {
+  run_tasks(count, flops, std::cref(task));  // a reference needs no allocation
+}
 
 // Blocks a task of the innermost parallel_for until the tasks before `index` have finished.
 void await_earlier_tasks(Index index);

@@ -40,8 +40,8 @@ struct Scorer::Workspace {
         amounts(&storage(2, 0)),
         predictors(&storage(3, 0)),
         logs(&storage(4, 0)) {
-    std::fill_n(progress, (with_powers ? 2 : 1) * storage.cols(),
-                0.0);  // for a last panel's spare lanes
+    // A last panel's spare lanes are read too.
+    std::fill_n(progress, (with_powers ? 2 : 1) * storage.cols(), 0.0);
   }
 };
 

@@ -27,7 +27,7 @@ void StepPoints::add(double count, bool is_odd) {
 }
 
 void StepPoints::pad() {
-  steps.resize(round_up(size(), kGroup));
+  if (size() > 0) steps.resize(round_up(size(), kGroup), steps.back());
   odd.resize(steps.size());
 }
 

@@ -13,9 +13,7 @@ constexpr Index kCrossRows = kLanes == 8 ? 8 : 4;
 class Fetches {
  public:
   Fetches(Upcoming upcoming, Index loops, Index turns)
-      : upcoming_(upcoming), turns_(turns), step_(upcoming.bytes / (loops * turns + 1) + 1) {
-    if (step_ > 64) step_ = 64;
-  }
+      : upcoming_(upcoming), turns_(turns), step_(lesser<Index>(upcoming.bytes / (loops * turns + 1) + 1, 64)) {}
 
   Fetch next() {
     const Index bytes = step_ * turns_;
@@ -42,7 +40,7 @@ class CrossProducts {
 
   void add() {
     for (Index top = 0; top < sums_.rows; top += kBand) {
-      add_strips<3>(top, top + kBand < sums_.rows ? top + kBand : sums_.rows,
+      add_strips<3>(top, lesser(top + kBand, sums_.rows),
                     is_symmetric() ? top : 0);
     }
   }

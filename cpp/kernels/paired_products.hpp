@@ -99,8 +99,7 @@ void add_paired_products(Block left_block, Block right_block, Block sums, Upcomi
   const Index height = (sums.rows + kLanes - 1) / kLanes;
   Fetches fetches(upcoming, height * right.count() / (symmetric ? 2 : 1), left.triples());
   for (Index first = 0; first < right.count(); first += kBand / kLanes) {
-    const Index last =
-        first + kBand / kLanes < right.count() ? first + kBand / kLanes : right.count();
+    const Index last = lesser(first + kBand / kLanes, right.count());
     for (Index i = 0; i < height; ++i) {
       for (Index j = symmetric && i > first ? i : first; j < last; ++j)
         add_paired_tile(left, i, right, j, sums, fetches.next());

@@ -86,14 +86,26 @@ RIDGELEAP_INLINE Vec lane_numbers(Index first) {
   return load(kNumbers) + static_cast<double>(first);
 }
 
-RIDGELEAP_INLINE double sum(Vec value) {
+template <class Combine>
+RIDGELEAP_INLINE double across_lanes(Vec value, Combine combine) {
   double lanes[kLanes];
   store(lanes, value);
   for (Index half = kLanes / 2; half > 0; half /= 2) {
-    for (Index i = 0; i < half; ++i) lanes[i] += lanes[i + half];
+    for (Index i = 0; i < half; ++i) lanes[i] = combine(lanes[i], lanes[i + half]);
   }
   return lanes[0];
 }
+
+RIDGELEAP_INLINE double sum(Vec value) {
+  return across_lanes(value, [](double a, double b) { return a + b; });
+}
+
+template <class T>
+RIDGELEAP_INLINE T lesser(T a, T b) {
+  return a < b ? a : b;
+}
+
+RIDGELEAP_INLINE double least(Vec value) { return across_lanes(value, [](double a, double b) { return lesser(a, b); }); }
 
 RIDGELEAP_INLINE Vec magnitude(Vec value) {
   return same_bits<Vec>(same_bits<Bits>(value) & 0x7fffffffffffffffU);

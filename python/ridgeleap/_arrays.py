@@ -1,7 +1,8 @@
 """Data as users hold it, turned into numeric arrays with as little copying as possible."""
 
 from collections.abc import Hashable
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
@@ -16,7 +17,8 @@ Names = tuple[Hashable, ...] | None
 _READ_IN_PLACE = frozenset(np.dtype(code) for code in "df?" + np.typecodes["AllInteger"])
 
 
-class Table(NamedTuple):
+@dataclass(slots=True)
+class Table:
     """Values in a dtype that the core reads, with the labels that a data frame gave them."""
 
     values: Any  # a NumPy array, or a canonical CSR array of float64

@@ -148,15 +148,15 @@ def read_dataset(
 
 def _per_row(value: Data, name: str, features: Table, prefix: str) -> tuple[Floats, Names]:
     name = prefix + name
-    values, names, labels = read_table(value, name)
-    count = features.values.shape[0]
+    table = read_table(value, name)
+    values, count = table.values, features.values.shape[0]
     if values.shape[:1] != (count,):
         raise ValueError(
             f"{name} has shape {values.shape} but {prefix}X has {count} rows; give one entry per "
             "row"
         )
-    require_aligned(labels, features.labels, name, f"{prefix}X")
-    return floats(values if isinstance(values, np.ndarray) else values.toarray(), name), names
+    require_aligned(table.labels, features.labels, name, f"{prefix}X")
+    return floats(values if isinstance(values, np.ndarray) else values.toarray(), name), table.names
 
 
 def _weights(sample_weight: Data, features: Table, prefix: str, first_row: int) -> Floats:

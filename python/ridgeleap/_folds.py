@@ -1,6 +1,7 @@
 """Factored folds from a validation set or from splits, with what metrics need to know of them."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,7 +25,8 @@ class Truth(NamedTuple):
         return Truth(data.targets[rows], None if data.weights is None else data.weights[rows])
 
 
-class Folds(NamedTuple):
+@dataclass(slots=True)
+class Folds:
     cores: list[_core.Fold]
     held_out_variances: Callable[[], Floats]  # of all held-out targets together
     truth: Callable[[int], Truth] | None = None  # None where there are only moments
@@ -40,7 +42,7 @@ class Folds(NamedTuple):
 def read_validation(validation: Any, training: Dataset | Moments) -> Dataset | Moments:
     if isinstance(validation, Moments):
         validation = (validation, None)
-    if not isinstance(validation, tuple | list) or len(validation) not in (2, 3):
+    if not isinstance(validation, (tuple, list)) or len(validation) not in (2, 3):
         raise TypeError("validation must be (X, y), (X, y, sample_weight) or a Moments")
     X, y, weights = (*validation, None)[:3]
     held_out = read_source(X, y, weights, "validation ")

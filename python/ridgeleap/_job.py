@@ -3,7 +3,8 @@
 import math
 import numbers
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -21,7 +22,8 @@ from ridgeleap._training_scores import deferred_training_losses
 from ridgeleap._types import Floats
 
 
-class Job(NamedTuple):
+@dataclass(slots=True)
+class Job:
     axes: Axes
     given: tuple[str, ...]  # the names of those that were not left out
     reach: Reach
@@ -85,8 +87,7 @@ class Job(NamedTuple):
         self, scorer: Scorer, explored: Explored, choices: Floats, converged: Floats | None
     ) -> SearchResult:
         route, metric = scorer.route, self.metric
-        grid, losses, cut_short = explored
-        layout = route.source.layout
+        grid, losses, layout = explored.grid, explored.losses, route.source.layout
         coef, intercept, distance_left = scorer.core.refit(choices, self.per_target)
         training = deferred_training_losses(scorer, grid)
         context = Context(
@@ -99,7 +100,7 @@ class Job(NamedTuple):
             choices[:, -1],
             None if converged is None else metric.score(converged),
             distance_left,
-            cut_short,
+            explored.cut_short,
         )
         return SearchResult(
             self._scores(losses.mean),
@@ -148,7 +149,7 @@ def read_job(
             raise TypeError(f"max_steps is {max_steps!r}; give a whole number")
         if not (max_steps == math.inf or (float(max_steps) >= 1 and max_steps % 1 == 0)):
             raise ValueError(f"max_steps is {max_steps}; give a whole number of 1 or more")
-        axes = axes._replace(max_steps=float(read_values(max_steps, "steps")))
+        axes.max_steps = float(read_values(max_steps, "steps"))
     if tolerance is None:
         tolerance = 1e-3 if steps is None else 1e-9
     elif not isinstance(tolerance, numbers.Number):

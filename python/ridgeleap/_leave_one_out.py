@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -33,7 +34,8 @@ def _refits(route: Route, data: Dataset) -> Folds:
     every = np.arange(len(data))
     rows = every if data.weights is None else np.flatnonzero(data.weights)
     # A row's weight sets its share of the mean; within its own fold it has no effect.
-    return cross_validated(route, data, [Split(None, row) for row in every[:, None]])._replace(
+    return replace(
+        cross_validated(route, data, [Split(None, row) for row in every[:, None]]),
         shares=None if data.weights is None else data.weights[rows] / data.weight,
         truth=lambda fold: Truth(data.targets[rows[[fold]]], None),
     )

@@ -3,7 +3,8 @@
 import inspect
 import numbers
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +13,8 @@ from ridgeleap._folds import Truth
 from ridgeleap._types import Floats
 
 
-class Metric(NamedTuple):
+@dataclass(slots=True)
+class Metric:
     """Folds are averaged in raw terms: squared or absolute error, or the callable's loss."""
 
     name: str

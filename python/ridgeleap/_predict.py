@@ -17,7 +17,8 @@ def predict(X: Data, coef: Floats, intercept: Any, layout: Layout) -> Any:
         from ridgeleap._dask import predict_lazily
 
         return predict_lazily(X, coef, intercept, layout)
-    values, names, _ = read_features(X, "X")
+    table = read_features(X, "X")
+    values, names = table.values, table.names
     layout.require_features(values.shape[1], names, "X")
     with np.errstate(invalid="ignore", over="ignore"):
         if values.dtype == np.float64:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable
-from typing import NamedTuple
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -22,7 +22,8 @@ _CONVERGED = 24  # e-foldings of the slowest mode
 _MOST_EXTENSIONS = 12
 
 
-class Axes(NamedTuple):
+@dataclass(slots=True)
+class Axes:
     """None marks what was left out."""
 
     l2: Floats | None
@@ -42,7 +43,8 @@ class Axes(NamedTuple):
         return np.append(DEFAULT_SHARE * 0.5 ** np.arange(halvings, -1, -1), _HURRIED_SHARE)
 
 
-class Explored(NamedTuple):
+@dataclass(slots=True)
+class Explored:
     grid: Grid
     losses: Losses
     cut_short: str | None = None  # on the Krylov route, why the ranges end where they do
@@ -170,7 +172,7 @@ def _grow_until_flat(scorer: Scorer, axes: Axes, largest: float) -> Explored:
         except _core.OutOfReach:
             if explored is None:
                 raise
-            return explored._replace(cut_short="going further would pass the Krylov route's limits")
+            return replace(explored, cut_short="going further would pass the Krylov route's limits")
         losses = wider.losses.mean
         lowest = losses.min(axis=(0, 1, 2))
         gained = explored is None or np.any(
@@ -183,4 +185,4 @@ def _grow_until_flat(scorer: Scorer, axes: Axes, largest: float) -> Explored:
         if axes.steps is None and steps[-1] == axes.max_steps:
             return explored
     assert explored is not None
-    return explored._replace(cut_short="validation error had turned or flattened there")
+    return replace(explored, cut_short="validation error had turned or flattened there")

@@ -1,7 +1,8 @@
 """Losses of a grid, from the core's residual norms or predictions."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -16,7 +17,8 @@ from ridgeleap._types import Floats
 BATCH_VALUES = 1 << 21
 
 
-class Losses(NamedTuple):
+@dataclass(slots=True)
+class Losses:
     mean: Floats  # l2 × rates × steps × outputs, with one output unless per target
     folds: Floats  # the same for each fold
 
