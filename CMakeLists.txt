@@ -36,6 +36,7 @@ add_library(core OBJECT
   cpp/core/cholesky.cpp
   cpp/core/compress.cpp
   cpp/core/dense_fit.cpp
+  cpp/core/dependencies.cpp
   cpp/core/design.cpp
   cpp/core/diagonalise.cpp
   cpp/core/eigen.cpp

@@ -1,5 +1,6 @@
 #include "core/diagonalise.hpp"
 
+#include "core/dependencies.hpp"
 #include "core/limits.hpp"
 
 namespace ridgeleap {
@@ -29,6 +30,15 @@ Diagonal from_svd(const Svd& svd, const Moments& moments, Span mean) {
       result.seeds(k + 1, place) = svd.values[j] * along(j, k);
   }
   return result;
+}
+
+Svd deflated_graded_svd(ConstView factor, Span noise) {
+  Matrix basis = basis_ending_in_null_space(factor, noise);
+  const View varying = basis.rows_in({0, factor.rows});
+  Svd svd = graded_svd(inner_products(factor, varying));
+  copy(product(svd.right, varying), varying);
+  svd.right = std::move(basis);
+  return svd;
 }
 
 // The mean's part in the null space says whether dependent features also depend on the intercept,
@@ -134,7 +144,7 @@ Diagonal diagonalise(const Moments& moments, Reduced reduced, Span mean, Span no
     const NullMean part(result, nulls);
     if (settles(part, part.from_factor(kSafety * std::sqrt(largest)))) return result;
   }
-  Diagonal result = from_svd(graded_svd(moments.features()), moments, mean);
+  Diagonal result = from_svd(deflated_graded_svd(moments.features(), noise), moments, mean);
   NullMean part(result, nulls);
   Vector errors(width);
   for (Index j = 0; j < width; ++j)

@@ -108,21 +108,16 @@ Svd svd(ConstView matrix) {
 }
 
 Svd graded_svd(ConstView matrix) {
-  const Index rank = matrix.rows;
   const Index n = matrix.cols;
-  Matrix padded(n, n);  // rows of zeros stay exactly zero, and so reveal the null space
-  copy_transposed(matrix, padded);
-  Vector values(n);
-  Matrix left = Matrix::unset(n, n);
-  Matrix right = Matrix::unset(n, n);
+  Matrix destroyed = transposed(matrix);
+  Svd result{Vector(n), Matrix::unset(n, n), Matrix::unset(n, n)};
   Matrix work = Matrix::unset(1, 2 * n * n + 72 * n + 64);
   std::vector<int> integers(4 * n + 3);
-  checked("dgejsv", lapack.dgejsv, 'C', 'U', 'V', 'N', 'N', 'N', n, n, padded.data(), n,
-          values.data(), left.data(), n, right.data(), n, work.data(), work.cols(),
-          integers.data());
-  values.resize(rank);
-  scale(values, work(0, 0) / work(0, 1));
-  return {values, Matrix(left.rows_in({0, rank}).cols_in({0, rank})), std::move(right)};
+  checked("dgejsv", lapack.dgejsv, 'C', 'U', 'V', 'N', 'N', 'N', n, n, destroyed.data(), n,
+          result.values.data(), result.left.data(), n, result.right.data(), n, work.data(),
+          work.cols(), integers.data());
+  scale(result.values, work(0, 0) / work(0, 1));
+  return result;
 }
 
 }  // namespace ridgeleap

@@ -46,7 +46,7 @@ struct Svd {
 
 // For a matrix of full row rank. Errors are small beside the largest singular value.
 Svd svd(ConstView matrix);
-// The same by Jacobi rotations: slower, but unharmed by the scales of the columns.
+// For a square one, by Jacobi rotations: slower, but unharmed by the scales of the columns.
 Svd graded_svd(ConstView matrix);
 
 }  // namespace ridgeleap

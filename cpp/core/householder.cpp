@@ -92,6 +92,14 @@ Matrix Reflectors::basis(Index count) const {
   return vectors;
 }
 
+Matrix Reflectors::r_block(Index rows, Range columns) const {
+  Matrix block = Matrix::unset(rows, columns.size());
+  for (Index i = 0; i < rows; ++i) {
+    for (Index j = 0; j < columns.size(); ++j) block(i, j) = r(i, columns.begin + j);
+  }
+  return block;
+}
+
 void extend_basis(Matrix& basis, Span vector, double size) {
   Matrix rest(as_row(vector));
   for (int sweep = 0; sweep < 2; ++sweep) {

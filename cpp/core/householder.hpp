@@ -25,6 +25,8 @@ class Reflectors {
   Index size() const { return triangles_.rows(); }
   // An entry of R.
   double r(Index row, Index column) const { return row <= column ? storage_(column, row) : 0; }
+  // Some columns of R's first rows.
+  Matrix r_block(Index rows, Range columns) const;
 
  private:
   Matrix storage_, triangles_;

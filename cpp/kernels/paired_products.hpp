@@ -81,7 +81,8 @@ RIDGELEAP_INLINE void add_paired_tile(const Strips& left, Index i, const Strips&
     RIDGELEAP_UNROLL
     for (Index r = 0; r < kRows; ++r) {
       tile[r] += (x[r] + load(y + kLanes)) * (x[kLanes + r] + load(y));
-      tile[r] += x[2 * kLanes + r] * load(y + 2 * kLanes);
+      const Index other = (r + kRows / 2) % kRows;  // whose sum is not waiting on that one
+      tile[other] += x[2 * kLanes + other] * load(y + 2 * kLanes);
     }
   }
   RIDGELEAP_UNROLL

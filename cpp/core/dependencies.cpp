@@ -1,0 +1,95 @@
+#include "core/dependencies.hpp"
+
+#include "core/householder.hpp"
+#include "core/parallel.hpp"
+
+namespace ridgeleap {
+
+namespace {
+
+// The coefficients of the first `count` factored columns that come nearest to each of `targets`.
+Matrix coefficients(const Reflectors& q, Index count, Range targets) {
+  Matrix found = transposed(q.r_block(count, targets));
+  solve_upper(q.r_block(count, {0, count}), Form::kPlain, found);
+  return found;
+}
+
+// Refits a dependent column on the pivots in `support` alone, if they explain it to rounding.
+// Columns are in units of their noise.
+void refit(const Reflectors& q, Index dependent, const Indices& support, std::span<double> found) {
+  const Index count = std::ssize(support);
+  Matrix columns = Matrix::unset(count + 1, q.size());
+  for (Index s = 0; s <= count; ++s) {
+    for (Index i = 0; i < q.size(); ++i) columns(s, i) = q.r(i, s < count ? support[s] : dependent);
+  }
+  const Reflectors own = Reflectors::qr(std::move(columns));
+  const Matrix fewer = coefficients(own, count, {count, count + 1});
+  if (square(own.r(count, count)) > 4 * (1 + square(norm(fewer.row(0))))) return;
+  std::ranges::fill(found, 0);
+  for (Index s = 0; s < count; ++s) found[support[s]] = fewer(0, s);
+}
+
+// A null vector to a row.
+Matrix dependencies_of(ConstView factor, Span noise) {
+  const Index rank = factor.rows;
+  const Index width = factor.cols;
+  Matrix columns = transposed(factor);
+  for (Index j = 0; j < width; ++j) scale(columns.row(j), 1 / noise[j]);
+  Indices order;
+  const Reflectors q = Reflectors::pivoted_qr(std::move(columns), order);
+  Matrix found = coefficients(q, rank, {rank, width});
+
+  Matrix inverse = Matrix::identity(rank, rank);
+  solve_upper(q.r_block(rank, {0, rank}), Form::kPlain, inverse);
+  Vector variances(rank);  // of each coefficient, per unit of noise
+  add_column_squares(variances, inverse);
+
+  Matrix nulls(found.rows(), width);
+  for (Index d = 0; d < found.rows(); ++d) {
+    checkpoint();
+    const double allowed = 4 * (1 + square(norm(found.row(d))));
+    Indices support;
+    for (Index i = 0; i < rank; ++i) {
+      if (square(found(d, i)) > allowed * variances[i]) support.push_back(i);
+    }
+    const Index count = std::ssize(support);
+    const bool affordable = count * count * found.rows() <= 32 * width * width;
+    if (count < rank && affordable) refit(q, rank + d, support, found.row(d));
+    nulls(d, order[rank + d]) = -1 / noise[order[rank + d]];
+    for (Index i = 0; i < rank; ++i) nulls(d, order[i]) = found(d, i) / noise[order[i]];
+  }
+  return nulls;
+}
+
+// Reflects the last of `basis` onto the part of `vector` in their span. The one nearest to that
+// takes its place first, so that small features are not swamped and uninvolved ones not touched.
+void reflect_last_onto(View basis, Span vector) {
+  Matrix along = inner_products(as_row(vector), basis);
+  const auto v = along.row(0);
+  const auto nearest = std::ranges::max_element(v, {}, [](double x) { return std::abs(x); });
+  std::ranges::swap_ranges(basis.row(nearest - v.begin()), basis.row(basis.rows - 1));
+  std::swap(*nearest, v.back());
+  scale(v, 1 / v.back());
+  const double length = norm(v);
+  v.back() += length;
+  const Matrix combined = product(along, basis);
+  for (Index i = 0; i < basis.rows; ++i) {
+    if (v[i] != 0) add_scaled(basis.row(i), -v[i] / (length * v.back()), combined.row(0));
+  }
+}
+
+}  // namespace
+
+Matrix basis_ending_in_null_space(ConstView factor, Span noise) {
+  const Index width = factor.cols;
+  Matrix basis = Matrix::identity(width, width);
+  if (factor.rows == width) return basis;
+  const Matrix nulls = dependencies_of(factor, noise);
+  for (Index d = 0; d < nulls.rows(); ++d) {
+    checkpoint();
+    reflect_last_onto(basis.rows_in({0, width - d}), nulls.row(d));
+  }
+  return basis;
+}
+
+}  // namespace ridgeleap
