@@ -11,6 +11,7 @@ from collections import Counter
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 
+import mpmath
 import numpy as np
 import ridgeleap as rl
 import scipy.sparse as sp
@@ -209,16 +210,21 @@ def _joined(*arrays):
     return np.concatenate([np.ravel(array) for array in arrays])
 
 
-def is_known_exception(case):
-    """Whether dependent columns meet a direction twelve orders of magnitude away in size."""
-    ones = np.ones((len(case.X), int(case.options.get("fit_intercept", True))))
-    A = np.hstack([case.X, ones])[case.splits[0][0]]
-    sizes = np.linalg.norm(A, axis=0)
-    values = np.linalg.svd(A[:, sizes > 0] / sizes[sizes > 0], compute_uv=False)
-    spreads = case.X.std(axis=0)[np.ptp(case.X, axis=0) > 0]
-    extremes = np.append(spreads, sizes[sizes > 0] / np.sqrt(len(A)))
-    dependent = len(values) < np.count_nonzero(sizes) or values[-1] < 1e-15
-    return dependent and extremes.max() > 1e12 * extremes.min()
+def is_dependent_to_rounding(case):
+    """Whether training columns of unit norm are dependent to rounding, but not exactly.
+
+    They then count as dependent, so the exact answer is not the one promised.
+    """
+    for train, _ in case.splits:
+        X, Y, weights = _part(case, train)
+        gram = ExactLoop(X, Y, sample_weight=weights).gram
+        used = [j for j in range(len(gram)) if gram[j, j] > 0]
+        lengths = np.array([mpmath.sqrt(gram[j, j]) for j in used])
+        scaled = gram[np.ix_(used, used)] / np.outer(lengths, lengths)
+        values = mpmath.eigsy(mpmath.matrix(scaled.tolist()), eigvals_only=True)
+        if any(1e-200 < value < len(used) * 2.0**-104 for value in values):
+            return True
+    return False
 
 
 def outcome(seed):
@@ -230,7 +236,7 @@ def outcome(seed):
         return "refused", 0
     if ratio <= 1:
         return "sensitive" if sensitive else "exact", ratio
-    return "exception" if is_known_exception(case) else "failed", ratio
+    return "dependent" if not case.large and is_dependent_to_rounding(case) else "failed", ratio
 
 
 def main(first, count):
@@ -241,7 +247,7 @@ def main(first, count):
         if not ratio <= 1:
             print(f"seed {seed} ({route}, {word}): {ratio:.2g} times the allowed error", flush=True)
     for route, found in counts.items():
-        words = ("exact", "sensitive", "refused", "exception", "failed")
+        words = ("exact", "sensitive", "refused", "dependent", "failed")
         print(f"{route:8}", *(f"{word} {found[word]:5}" for word in words))
 
 

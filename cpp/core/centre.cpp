@@ -195,6 +195,14 @@ Spread spread_of(const Rows& rows) {
   return spread;
 }
 
+double trusted_condition(const Centre& centre, Span target_variances) {
+  const Index width = centre.columns() - std::ssize(target_variances);
+  for (Index k = 0; k < std::ssize(target_variances); ++k) {
+    if (square(centre.mean(width + k)) > 1e6 * target_variances[k]) return kTrustedCondition / 100;
+  }
+  return kTrustedCondition;
+}
+
 void require_resolved(const Centre& centre, Span variances, Range columns) {
   for (Index j = columns.begin; j < columns.end; ++j) {
     const double size =

@@ -53,13 +53,16 @@ DenseFit::DenseFit(const Scatter& scatter, const std::function<Moments()>& momen
   const double resolved = least_variance_ > square(std::ranges::max(noise)) ? least_variance_ : 0;
   const double least_top =
       std::max(scales_.largest, scales_.squared_mean + (intercept_ == Intercept::kNone ? 0 : 1));
-  if (scales_.largest > 0 && options.reach.trusts(resolved, scales_.largest, least_top)) {
+  const double condition = trusted_condition(centre_, target_variances_);
+  if (scales_.largest > 0 &&
+      options.reach.trusts(resolved, scales_.largest, least_top, condition)) {
     scales_.smallest = std::max(least_variance_, kEpsilon * scales_.largest);
     if (complete_.model) work_in_eigenvectors();
     return;
   }
 
-  Diagonal diagonal = diagonalise(moments(), {&covariance_, &q_, seeds_}, mean, noise, intercept_);
+  Diagonal diagonal =
+      diagonalise(moments(), {&covariance_, &q_, seeds_}, mean, noise, intercept_, condition);
   complete_ = {model_of(std::move(diagonal.eigen.values), diagonal.seeds),
                std::make_shared<const Matrix>(std::move(diagonal.eigen.vectors))};
   work_in_eigenvectors();

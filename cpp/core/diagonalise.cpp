@@ -116,7 +116,7 @@ class NullMean {
 }  // namespace
 
 Diagonal diagonalise(const Moments& moments, Reduced reduced, Span mean, Span noise,
-                     Intercept intercept) {
+                     Intercept intercept, double condition) {
   const Index width = moments.width;
   const Index nulls = width - moments.factor.rows();
   if (nulls == width) {
@@ -134,7 +134,7 @@ Diagonal diagonalise(const Moments& moments, Reduced reduced, Span mean, Span no
     return true;
   };
 
-  if (largest <= kTrustedCondition * smallest && smallest > square(norm(noise))) {
+  if (largest <= condition * smallest && smallest > square(norm(noise))) {
     Diagonal result = from_covariance(reduced, nulls);
     const NullMean part(result, nulls);
     if (settles(part, part.from_covariance(kSafety * largest))) return result;

@@ -19,8 +19,9 @@ struct Reduced {
 };
 
 // Takes the cheapest that is accurate of: the covariance's own eigenvectors, an SVD of the factor
-// in `moments`, and a Jacobi SVD of it. `moments` decides the rank.
+// in `moments`, and a Jacobi SVD of it. `moments` decides the rank, and `condition` is
+// that up to which the covariance is trusted.
 Diagonal diagonalise(const Moments& moments, Reduced reduced, Span mean, Span noise,
-                     Intercept intercept);
+                     Intercept intercept, double condition);
 
 }  // namespace ridgeleap

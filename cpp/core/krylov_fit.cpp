@@ -65,10 +65,13 @@ struct InFeatures {
   Matrix seeds;
   Vector scales;  // 1/√θ, or 0 for a null vector
 
-  InFeatures(const Ritz& ritz, Side side, Index feature_seeds)
+  InFeatures(const Ritz& ritz, Side side, Index feature_seeds, double faintest)
       : variances(ritz.size()), seeds(ritz.seeds), scales(ritz.size()) {
+    // Null vectors that cannot be told from faint ones keep their covariances, which may be real.
+    const bool clear = is_resolved(ritz, {0, 1, kInfinity}, faintest);
+    const Index nulls = clear ? ritz.nulls : 0;
     for (Index j = 0; j < ritz.size(); ++j) {
-      const bool null = j < ritz.nulls;
+      const bool null = j < nulls;
       variances[j] = null ? 0 : std::max(ritz.eigen.values[j], kEpsilon * ritz.largest());
       scales[j] = variances[j] > 0 ? 1 / std::sqrt(variances[j]) : 0;
       for (Index i = 0; i < seeds.rows(); ++i) {
@@ -79,7 +82,7 @@ struct InFeatures {
         }
       }
     }
-    const auto null_mean = seeds.row(0).first(ritz.nulls);
+    const auto null_mean = seeds.row(0).first(nulls);
     if (norm(null_mean) <= 16 * kEpsilon * kLiftError * norm(seeds.row(0)))
       std::ranges::fill(null_mean, 0);
   }
@@ -145,7 +148,7 @@ class KrylovFit final : public Fit {
   double largest_eigenvalue(double l2) const override {
     for (Index stage = 0;; ++stage) {
       const auto ritz = for_limits_->lanczos->at_stage(stage);
-      const InFeatures model(*ritz, a_->side(), 1);
+      const InFeatures model(*ritz, a_->side(), 1, faintest_);
       Tridiagonal covariance{model.variances, Vector(ritz->size() + 1)};
       Vector mean = to_vector(model.seeds.row(0));
       covariance.diagonal.push_back(0);
@@ -213,7 +216,7 @@ class KrylovFit final : public Fit {
   bool build(KrylovSubspace& out, const Start& start) const {
     const auto ritz = out.space->lanczos->at_stage(out.stage);
     const Matrix& features = out.space->features;
-    const InFeatures inside(*ritz, a_->side(), features.rows());
+    const InFeatures inside(*ritz, a_->side(), features.rows(), faintest_);
     const auto lift_inside = [a = a_, ritz, scales = inside.scales](ConstView coordinates) {
       if (a->side() == Side::kFeatures) return ritz->combine(coordinates);
       Matrix scaled(coordinates);

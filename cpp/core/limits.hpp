@@ -23,9 +23,10 @@ struct Reach {
   double most_steps = kInfinity;
 
   // Stable rates are below 1/`least_top`, a lower bound on M's largest eigenvalue.
-  bool trusts(double smallest_variance, double largest_variance, double least_top) const {
+  bool trusts(double smallest_variance, double largest_variance, double least_top,
+              double condition) const {
     const double blur = smallest_l2 + least_top / (2 * std::max(most_steps, 1.0));
-    return largest_variance <= kTrustedCondition * (smallest_variance + blur);
+    return largest_variance <= condition * (smallest_variance + blur);
   }
 };
 

@@ -83,7 +83,8 @@ std::optional<Moments> from_products(const Source& source) {
     lengths[j] = std::sqrt(variances[j]) > source.noise[j] ? std::sqrt(variances[j]) : 0;
   }
   Cholesky cholesky(scatter.covariances(), lengths, source.most_rank());
-  if (cholesky.condition() > kTrustedCondition) return std::nullopt;
+  if (cholesky.condition() > trusted_condition(scatter.centre, scatter.target_variances))
+    return std::nullopt;
 
   Moments moments{scatter.centre, width, cholesky.factor(), scatter.target_variances};
   for (Index i = 0; i < cholesky.rank(); ++i) {

@@ -116,8 +116,9 @@ bool RowSpace::factor_kernel(const Rows& rows, const Spread& spread, Reach reach
   Vector lengths(count);
   for (Index i = 0; i < count; ++i) lengths[i] = std::sqrt(kernel(i, i));
   Cholesky cholesky(kernel, lengths, count);
-  if (cholesky.condition() > kTrustedCondition && !reach.trusts(0, variance, variance))
-    return false;
+  const double trusted =
+      trusted_condition(spread.centre, Span(spread.variances).subspan(rows.width));
+  if (cholesky.condition() > trusted && !reach.trusts(0, variance, variance, trusted)) return false;
   if (!settle_dependents(cholesky, CentredRows(rows, centre_), lengths)) return false;
 
   const Indices pivots = cholesky.pivots();

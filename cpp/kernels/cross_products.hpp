@@ -13,7 +13,9 @@ constexpr Index kCrossRows = kLanes == 8 ? 8 : 4;
 class Fetches {
  public:
   Fetches(Upcoming upcoming, Index loops, Index turns)
-      : upcoming_(upcoming), turns_(turns), step_(lesser<Index>(upcoming.bytes / (loops * turns + 1) + 1, 64)) {}
+      : upcoming_(upcoming),
+        turns_(turns),
+        step_(lesser<Index>(upcoming.bytes / (loops * turns + 1) + 1, 64)) {}
 
   Fetch next() {
     const Index bytes = step_ * turns_;
@@ -40,8 +42,7 @@ class CrossProducts {
 
   void add() {
     for (Index top = 0; top < sums_.rows; top += kBand) {
-      add_strips<3>(top, lesser(top + kBand, sums_.rows),
-                    is_symmetric() ? top : 0);
+      add_strips<3>(top, lesser(top + kBand, sums_.rows), is_symmetric() ? top : 0);
     }
   }
 

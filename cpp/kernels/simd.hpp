@@ -105,7 +105,9 @@ RIDGELEAP_INLINE T lesser(T a, T b) {
   return a < b ? a : b;
 }
 
-RIDGELEAP_INLINE double least(Vec value) { return across_lanes(value, [](double a, double b) { return lesser(a, b); }); }
+RIDGELEAP_INLINE double least(Vec value) {
+  return across_lanes(value, [](double a, double b) { return lesser(a, b); });
+}
 
 RIDGELEAP_INLINE Vec magnitude(Vec value) {
   return same_bits<Vec>(same_bits<Bits>(value) & 0x7fffffffffffffffU);
