@@ -96,6 +96,7 @@ TELLING_SEEDS = [649, 1448, 1412, 21, 1477, 6117, 6797, 807, 1031, 1303, 3047, 1
 TELLING_SEEDS += [7152, 17872, 12899, 9538, 1911, 4167]  # dependencies beside a tiny column
 TELLING_SEEDS += [6918, 13838, 14715, 3300]  # a target's mean carried by weak directions
 TELLING_SEEDS += [1781, 4533, 8173, 12269]  # faint Ritz vectors taken for null ones
+TELLING_SEEDS += [42909]  # M's top mode, slow to settle in a Krylov space
 
 
 @pytest.mark.parametrize("seed", TELLING_SEEDS)

@@ -33,11 +33,12 @@ double least_non_null(const Ritz& ritz) {
 }  // namespace
 
 // Along an eigenvector with eigenvalue s the error is Σ residual_j·seed_j·f[s, θ_j], a divided
-// difference. It is largest just outside the ends of the spectrum, so it is probed there.
-bool has_converged(const Ritz& ritz, Side side, const Setting& setting) {
+// difference. It is largest just outside the ends of the spectrum, so it is probed there, and at
+// M's top eigenvalue, which the mean lifts beyond them.
+bool has_converged(const Ritz& ritz, Side side, const Setting& setting, double top) {
   if (ritz.residuals.rows() == 0) return true;
   const Index size = ritz.size();
-  Vector points(size + 2);
+  Vector points(size + 3);
   for (Index j = 0; j < size; ++j)
     points[j] = j < ritz.nulls ? 0 : std::max(ritz.eigen.values[j], 0.0);
   const double margin = setting.l2 + setting.blur();
@@ -45,6 +46,7 @@ bool has_converged(const Ritz& ritz, Side side, const Setting& setting) {
   points[size + 1] =
       ritz.largest() +
       std::max(setting.converges() ? ritz.largest() : setting.blur(), 1e-9 * ritz.largest());
+  points[size + 2] = std::max(top - setting.l2, points[size + 1]);
   Vector shifted = points;
   for (double& point : shifted) point += setting.l2;
   Vector f = responses(shifted, setting);
@@ -60,7 +62,7 @@ bool has_converged(const Ritz& ritz, Side side, const Setting& setting) {
     const Span amounts = ritz.seeds.row(seed);
     for (Index j = 0; j < size; ++j) terms[j] = weight(points[j]) * f[j] * amounts[j];
     const double allowed = kTolerance * norm(terms);
-    for (const Index probe : {size, size + 1}) {
+    for (const Index probe : {size, size + 1, size + 2}) {
       for (Index j = 0; j < size; ++j)
         terms[j] = amounts[j] * (f[probe] - f[j]) / (points[probe] - points[j]);
       for (Index b = 0; b < ritz.residuals.rows(); ++b) {
