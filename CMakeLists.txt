@@ -53,11 +53,14 @@ add_library(core OBJECT
   cpp/core/modes.cpp
   cpp/core/moments.cpp
   cpp/core/parallel.cpp
+  cpp/core/pooled_targets.cpp
   cpp/core/progress_design.cpp
+  cpp/core/ridge_path.cpp
   cpp/core/row_space.cpp
   cpp/core/rows.cpp
   cpp/core/scatter.cpp
   cpp/core/scorer.cpp
+  cpp/core/shrinker.cpp
   cpp/core/step_plan.cpp
   cpp/core/validation.cpp
   cpp/core/weights.cpp

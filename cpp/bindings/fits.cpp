@@ -23,6 +23,20 @@ std::shared_ptr<const Fit> fit_dense(const Data& data, const FitOptions& options
   return released([&] { return dense_fit(data, options); });
 }
 
+void require_alike(const Rows& held_out, Index width, Index columns) {
+  require(held_out.width == width && held_out.columns() == columns,
+          "the held-out rows have other columns");
+}
+
+py::tuple fit_holdout(const Rows& rows, const Rows& held_out, bool summarised,
+                      const FitOptions& options) {
+  require_fitting(options, rows.width);
+  require_alike(held_out, rows.width, rows.columns());
+  Fold fold = released([&] { return holdout(rows, held_out, summarised, options); });
+  auto fit = fold.fit;
+  return py::make_tuple(std::move(fold), std::move(fit));
+}
+
 py::tuple fit_partition(const Rows& rows, const std::vector<ArrayOf<Index>>& listed,
                         const FitOptions& options) {
   require_fitting(options, rows.width);
@@ -93,8 +107,7 @@ void register_fits(py::module_& module) {
 
   py::classh<Fold>(module, "Fold")
       .def(py::init([](std::shared_ptr<const Fit> fit, const Rows& rows) {
-             require(rows.width == fit->width() && rows.columns() == fit->centre().columns(),
-                     "the held-out rows have other columns");
+             require_alike(rows, fit->width(), fit->centre().columns());
              return Fold{std::move(fit), {rows, nullptr}};
            }),
            py::arg("fit").none(false), py::arg("held_out"))
@@ -109,6 +122,7 @@ void register_fits(py::module_& module) {
 
   module.def("dense_fit", fit_dense<Rows>);
   module.def("dense_fit", fit_dense<Moments>);
+  module.def("holdout", fit_holdout);
   module.def("partition", fit_partition);
   module.def("krylov_fit", [](const Rows& rows, std::string_view name) {
     const Intercept intercept = to_intercept(name);

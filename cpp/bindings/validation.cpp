@@ -100,7 +100,7 @@ void register_validation(py::module_& module) {
            [](Validation& validation, const Array& l2, const Array& rates, const Array& limits,
               const Array& steps) {
              const Grid grid = grid_of(l2, rates, limits, steps);
-             released([&] { validation.prepare(grid, StepPlan(grid.steps, false), false); });
+             released([&] { validation.prepare(grid); });
            })
       .def("predictions",
            [](const Validation& validation, Index fold, const Array& table) {

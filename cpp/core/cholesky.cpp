@@ -89,9 +89,9 @@ Matrix Cholesky::residual_combinations(const Indices& vectors) const {
     }
   }
   solve_upper(triangle(), Form::kPlain, projections);
-  Matrix combinations(projections.rows(), upper_.cols());
+  Matrix combinations(projections.rows(), candidates_);
   for (Index v = 0; v < projections.rows(); ++v) {
-    combinations(v, vectors[v]) = 1;
+    if (vectors[v] < candidates_) combinations(v, vectors[v]) = 1;
     for (Index i = 0; i < rank(); ++i) {
       combinations(v, order_[i]) = -projections(v, i) / lengths_[order_[i]];
     }

@@ -24,7 +24,8 @@ class Cholesky {
 
   // rank × (n + m), with factorᵀ·factor = gram.
   Matrix factor() const;
-  // For each of `vectors`, the n + m coefficients that subtract its projection on the pivots.
+  // For each of `vectors`, the first n vectors' coefficients in it less its projection on the
+  // pivots.
   Matrix residual_combinations(const Indices& vectors) const;
   // Corrects the projections, given each residual's inner products with the first n vectors.
   // Returns the part of each residual's squared length that the correction removes.

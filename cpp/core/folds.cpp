@@ -13,6 +13,17 @@ void require_resolved(const Scatter& scatter, const FitOptions& options) {
   require_resolved(scatter.centre, scatter.variances(), {first, scatter.centre.columns()});
 }
 
+std::shared_ptr<const Fit> fit_of(Rows rows, const Scatter& scatter, const FitOptions& options) {
+  rows.noise = options.noise;
+  require_resolved(scatter, options);
+  return std::make_shared<DenseFit>(scatter, [&] { return condense(rows, scatter); }, options);
+}
+
+double factoring_flops(const Rows& rows) {
+  const auto width = static_cast<double>(rows.width);
+  return square(width) * (4 * width + 3000) + 1e5;
+}
+
 // Replaces each part by the merge of all the others, and returns the merge of all. Subtracting a
 // part from the total would cancel.
 Scatter take_complements(std::vector<Scatter>& parts) {
@@ -45,11 +56,7 @@ Moments merged(std::span<const Moments* const> parts) {
 }
 
 std::shared_ptr<const Fit> dense_fit(const Rows& rows, const FitOptions& options) {
-  Rows noisy = rows;
-  noisy.noise = options.noise;
-  const Scatter scatter = scatter_of(rows);
-  require_resolved(scatter, options);
-  return std::make_shared<DenseFit>(scatter, [&] { return condense(noisy, scatter); }, options);
+  return fit_of(rows, scatter_of(rows), options);
 }
 
 std::shared_ptr<const Fit> dense_fit(const Moments& moments, const FitOptions& options) {
@@ -58,10 +65,26 @@ std::shared_ptr<const Fit> dense_fit(const Moments& moments, const FitOptions& o
   return std::make_shared<DenseFit>(scatter, [&] { return moments; }, options);
 }
 
+Fold holdout(const Rows& rows, const Rows& held_out, bool summarised, const FitOptions& options) {
+  constexpr Index kWidestSummarised = 256;  // wider rows may be cheaper to project on a subspace
+  const Scatter scatter = scatter_of(rows);
+  Fold fold{nullptr, {held_out, nullptr}};
+  parallel_for(summarised && rows.width <= kWidestSummarised ? 2 : 1, factoring_flops(rows),
+               [&](Index task) {
+                 if (task == 0) {
+                   fold.fit = fit_of(rows, scatter, options);
+                 } else {
+                   fold.held_out.moments =
+                       std::make_shared<const Moments>(summarise(held_out, nullptr));
+                 }
+               });
+  return fold;
+}
+
 Folds partition(const Rows& rows, const std::vector<Indices>& parts, const FitOptions& options) {
   const Index count = std::ssize(parts);
   const auto width = static_cast<double>(rows.width);
-  const double factoring = static_cast<double>(count) * (square(width) * (4 * width + 3000) + 1e5);
+  const double factoring = static_cast<double>(count) * factoring_flops(rows);
   const double reading = static_cast<double>(rows.count() * rows.columns()) * (width + 60);
 
   Folds result{std::vector<Fold>(count), nullptr};

@@ -176,7 +176,9 @@ class KrylovFit final : public Fit {
       const auto all = [&](auto holds) { return std::ranges::all_of(demand.hardest, holds); };
       ++setbacks;  // a Ritz value on its way to zero looks ill-conditioned for a few stages
       if (!all([&](const Setting& s) { return is_resolved(*ritz, s, faintest_); })) continue;
-      if (!all([&](const Setting& s) { return has_converged(*ritz, a_->side(), s, largest_eigenvalue(s.l2)); })) {
+      if (!all([&](const Setting& s) {
+            return has_converged(*ritz, a_->side(), s, largest_eigenvalue(s.l2));
+          })) {
         setbacks = 0;
         continue;
       }

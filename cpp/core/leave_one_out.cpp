@@ -6,8 +6,8 @@
 #include "core/householder.hpp"
 #include "core/modes.hpp"
 #include "core/parallel.hpp"
+#include "core/shrinker.hpp"
 #include "core/weights.hpp"
-#include "kernels/dispatch.hpp"
 
 namespace ridgeleap {
 
@@ -161,7 +161,7 @@ LeaveOneOut::Frame LeaveOneOut::frame(bool penalised) const {
   // The last column of a centred frame is the intercept's direction.
   frame.u = Matrix::unset(rows_.count(), rank + (centred ? 1 : 0));
   frame.residuals = Matrix::unset(rows_.count(), model.targets());
-  const Index blocks = divide_up(rows_.count(), 4 * kBlockRows);
+  const Index blocks = divide_up(rows_.count(), 8 * kBlockRows);
   const double flops = 2.0 * static_cast<double>(rows_.count() * rows_.width * (used.rows + 20));
   parallel_for(blocks, flops, [&](Index b) {
     const Range some = Range{0, rows_.count()}.piece(b, blocks);
@@ -191,32 +191,33 @@ LeaveOneOut::Frame LeaveOneOut::frame(bool penalised) const {
   return frame;
 }
 
-// The residual over 1 − leverage, each split into the unpenalised fit's and what the penalty
-// adds, so that neither cancels at a tiny penalty. The others' weight rescales the penalty.
-void LeaveOneOut::write_residuals(const Frame& frame, double l2, Range rows, View out) const {
-  const Index rank = std::ssize(frame.eigenvalues);
-  Matrix quotients = Matrix::unset(rows.size(), rank);
-  Vector sums(rows.size());
-  Matrix inverses = Matrix::unset(1, rank);
-  for (Index i = 0; i < rows.size(); ++i) {
-    const Index row = rows.begin + i;
-    if (i == 0 || shares_[row] != shares_[row - 1]) {
-      kernels().reciprocals(frame.eigenvalues.data(), rank, l2 * (1 - shares_[row]),
-                            inverses.data());
+// The residual over 1 − leverage, each split into the unpenalised fit's and what the penalty adds,
+// so that neither cancels at a tiny penalty.
+void LeaveOneOut::write_residuals(const Frame& frame, Span l2, View out) const {
+  const Index targets = frame.targets.rows();
+  const Range varying{0, std::ssize(frame.eigenvalues)};
+  const Shrinker shrinker(frame.eigenvalues, frame.targets.cols_in(varying), l2, shares_);
+  const Index blocks = divide_up(rows_.count(), kBlockRows);
+  const double flops =
+      static_cast<double>(out.rows * rows_.count() * (rows_.width + 20) * (2 * targets + 30));
+  parallel_for(blocks, flops, [&](Index b) {
+    const Range some = Range{0, rows_.count()}.piece(b, blocks);
+    const auto [leverage, fitted] = shrinker.of(frame.u.rows_in(some).cols_in(varying), some.begin);
+    for (Index i = 0; i < some.size(); ++i) {
+      const Index row = some.begin + i;
+      const bool interpolated = frame.remainders[row] == 0;
+      const double root = std::sqrt(shares_[row]);
+      for (Index p = 0; p < out.rows; ++p) {
+        const double penalty = interpolated ? 1 : l2[p] * (1 - shares_[row]);
+        const double divisor = (frame.remainders[row] + penalty * leverage(p, i)) * root;
+        for (Index k = 0; k < targets; ++k) {
+          const double unpenalised = interpolated ? 0 : frame.residuals(row, k);
+          out(p, row * targets + k) =
+              (unpenalised + penalty * fitted(p * targets + k, i)) / divisor;
+        }
+      }
     }
-    const double* u = frame.u.row(row).data();
-    sums[i] = kernels().scaled_dot(u, inverses.data(), u, rank, quotients.row(i).data());
-  }
-  const Matrix shrunk = inner_products(frame.targets.cols_in({0, rank}), quotients);
-  for (Index i = 0; i < rows.size(); ++i) {
-    const Index row = rows.begin + i;
-    const bool interpolated = frame.remainders[row] == 0;
-    const double penalty = interpolated ? 1 : l2 * (1 - shares_[row]);
-    const double divisor = (frame.remainders[row] + penalty * sums[i]) * std::sqrt(shares_[row]);
-    for (Index k = 0; k < out.cols; ++k) {
-      out(i, k) = ((interpolated ? 0 : frame.residuals(row, k)) + penalty * shrunk(k, i)) / divisor;
-    }
-  }
+  });
 }
 
 // Without a penalty, only a row that the others say nothing about depends on the start.
@@ -248,26 +249,18 @@ Matrix LeaveOneOut::refitted_residuals(Index row, Span l2) const {
 }
 
 Matrix LeaveOneOut::residuals(Span l2) {
-  std::vector<const Frame*> frames;
-  std::set<Index> doubtful;
-  for (const double penalty : l2) {
-    frames.push_back(&frame_for(penalty));
-    doubtful.insert(frames.back()->doubtful.begin(), frames.back()->doubtful.end());
-  }
   const Index targets = rows_.targets.cols;
   Matrix out = Matrix::unset(std::ssize(l2), rows_.count() * targets);
-  const Index blocks = divide_up(rows_.count(), kBlockRows);
-  const double flops =
-      static_cast<double>(out.rows() * rows_.count() * (rows_.width + 20) * (2 * targets + 30));
-  parallel_for(blocks, flops, [&](Index b) {
-    const Range some = Range{0, rows_.count()}.piece(b, blocks);
-    for (Index i = 0; i < out.rows(); ++i) {
-      write_residuals(*frames[i], l2[i], some,
-                      {&out(i, some.begin * targets), some.size(), targets, targets});
-    }
-  });
+  std::set<Index> doubtful;
+  for (Range run; run.end < out.rows(); run.begin = run.end) {
+    const Frame& frame = frame_for(l2[run.begin]);
+    while (run.end < out.rows() && &frame_for(l2[run.end]) == &frame) ++run.end;
+    write_residuals(frame, l2.subspan(run.begin, run.size()), out.rows_in(run));
+    doubtful.insert(frame.doubtful.begin(), frame.doubtful.end());
+  }
   const Indices refitted(doubtful.begin(), doubtful.end());
-  parallel_for(std::ssize(refitted), flops * static_cast<double>(rows_.width), [&](Index r) {
+  const double flops = 1e6 * static_cast<double>(std::ssize(refitted) * rows_.count());
+  parallel_for(std::ssize(refitted), flops, [&](Index r) {
     const Matrix found = refitted_residuals(refitted[r], l2);
     copy({found.data(), out.rows(), targets, targets},
          out.cols_in({refitted[r] * targets, (refitted[r] + 1) * targets}));

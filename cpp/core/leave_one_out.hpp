@@ -31,7 +31,7 @@ class LeaveOneOut {
   Frame frame(bool penalised) const;
   const Frame& frame_for(double l2);
   Matrix refitted_residuals(Index row, Span l2) const;
-  void write_residuals(const Frame& frame, double l2, Range rows, View out) const;
+  void write_residuals(const Frame& frame, Span l2, View out) const;
 
   std::shared_ptr<const Fit> fit_;
   Rows rows_;

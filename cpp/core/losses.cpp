@@ -51,6 +51,34 @@ class Allowance {
   Vector variances_, mean_squares_;
 };
 
+double loss_of(Loss loss, Span predicted, Span targets) {
+  const auto reduce = [&](auto size) {
+    return std::transform_reduce(targets.begin(), targets.end(), predicted.begin(), 0.0,
+                                 std::plus<>(), size);
+  };
+  return loss == Loss::kSquared ? reduce([](double a, double b) { return square(a - b); })
+                                : reduce([](double a, double b) { return std::abs(a - b); });
+}
+
+// At the loop's limit: a sum per output.
+Vector converged_losses(const Scoring& scoring, double l2) {
+  const auto& [subspace, design, request, path] = scoring;
+  Vector sums(request.outputs());
+  for_each_block(request.targets, 256, [&](Range targets) {
+    std::optional<Vector> losses = path != nullptr ? path->losses(l2, targets) : std::nullopt;
+    if (!losses) {
+      const Matrix predicted = inner_products(
+          converged(*subspace, l2, targets).cols_in(predictors_of(*subspace->model)), design->rows);
+      losses = to_vector(Span(design->floors).subspan(targets.begin, targets.size()));
+      for (Index k = 0; k < targets.size(); ++k)
+        (*losses)[k] +=
+            loss_of(request.loss, predicted.row(k), design->targets.row(targets.begin + k));
+    }
+    request.add_to(sums, targets.begin, *losses);
+  });
+  return sums;
+}
+
 void write_interval(const Scorer& scorer, const StepPlan& plan, const StepPlan::Interval& interval,
                     const Allowance& allowance, double rate, ConstView at_nodes,
                     const Curves& curves) {
@@ -67,8 +95,9 @@ void write_interval(const Scorer& scorer, const StepPlan& plan, const StepPlan::
 
 }  // namespace
 
-void write_losses(const Subspace& subspace, const Design& design, const LossRequest& request,
-                  double l2, Span rates, double rate_limit, const StepPlan& plan, View out) {
+void write_losses(const Scoring& scoring, double l2, Span rates, double rate_limit,
+                  const StepPlan& plan, View out) {
+  const LossRequest& request = scoring.request;
   const double share = request.per_target ? 1 : 1 / static_cast<double>(request.targets.size());
   Vector stable;
   std::vector<Curves> curves;
@@ -85,7 +114,7 @@ void write_losses(const Subspace& subspace, const Design& design, const LossRequ
   if (stable.empty()) return;
 
   if (!plan.infinite.empty()) {
-    const Vector limits = converged_losses(subspace, design, request, l2);
+    const Vector limits = converged_losses(scoring, l2);
     Vector repeated(plan.infinite.size());
     for (Index o = 0; o < request.outputs(); ++o) {
       std::ranges::fill(repeated, limits[o]);
@@ -95,14 +124,14 @@ void write_losses(const Subspace& subspace, const Design& design, const LossRequ
   const Index points = plan.points.size();
   if (points == 0) return;
 
-  const Scorer scorer(subspace, design, request, l2, stable, plan);
+  const Scorer scorer(*scoring.subspace, *scoring.design, request, l2, stable, plan);
   const Matrix sums = scorer.evaluate(stable, plan.points);
   for (Index i = 0; i < std::ssize(stable); ++i) {
     for (Index o = 0; o < sums.rows(); ++o)
       curves[i].write(o, plan.direct, sums.row(o).subspan(i * points));
   }
   if (plan.intervals.empty()) return;
-  const Allowance allowance(design, request);
+  const Allowance allowance(*scoring.design, request);
   const double flops = 150.0 * static_cast<double>(std::ssize(stable) * out.cols);
   parallel_for(std::ssize(stable), flops, [&](Index i) {
     for (const StepPlan::Interval& interval : plan.intervals) {
@@ -113,11 +142,11 @@ void write_losses(const Subspace& subspace, const Design& design, const LossRequ
   });
 }
 
-double loss_flops(const Model& model, const Design& design, const LossRequest& request, Index rates,
-                  const StepPlan& plan) {
-  const auto size = static_cast<double>(model.size() + 1);
+double loss_flops(const Scoring& scoring, Index rates, const StepPlan& plan) {
+  const LossRequest& request = scoring.request;
+  const auto size = static_cast<double>(scoring.subspace->model->size() + 1);
   const auto candidates = static_cast<double>(rates * plan.points.size() + 8);
-  const double per_candidate = 2 * size * static_cast<double>(design.rows.rows() + 20);
+  const double per_candidate = 2 * size * static_cast<double>(scoring.design->rows.rows() + 20);
   const double modes = plan.points.size() > 0 ? 200 * square(size) + 2e5 : 5e4;
   return modes + candidates * per_candidate * static_cast<double>(request.targets.size()) +
          100.0 * static_cast<double>(rates * plan.axis_length * request.outputs());

@@ -1,17 +1,25 @@
 // The losses of every rate and step count for one penalty.
 #pragma once
 
+#include "core/ridge_path.hpp"
 #include "core/scorer.hpp"
 
 namespace ridgeleap {
 
+// A model, the rows to score it on, and what is wanted of them.
+struct Scoring {
+  const Subspace* subspace;
+  const Design* design;
+  LossRequest request;
+  const RidgePath* path = nullptr;  // of the two, if there is one
+};
+
 // Fills `out`, which has a row per rate and holds `outputs()` values per step count. Rates from
 // `rate_limit` up are given infinity.
-void write_losses(const Subspace& subspace, const Design& design, const LossRequest& request,
-                  double l2, Span rates, double rate_limit, const StepPlan& plan, View out);
+void write_losses(const Scoring& scoring, double l2, Span rates, double rate_limit,
+                  const StepPlan& plan, View out);
 
 // About what that costs.
-double loss_flops(const Model& model, const Design& design, const LossRequest& request, Index rates,
-                  const StepPlan& plan);
+double loss_flops(const Scoring& scoring, Index rates, const StepPlan& plan);
 
 }  // namespace ridgeleap

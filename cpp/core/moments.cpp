@@ -59,8 +59,7 @@ Matrix residual_products(const Source& source, const Indices& columns, ConstView
       const View block = buffer.rows_in({0, range.size()});
       const View residuals = residual_buffer.cols_in({0, range.size()});
       load_weighted(rows, range, *source.centre, block);
-      multiply(combinations.cols_in(features), block.cols_in(features), Form::kTransposed,
-               residuals);
+      multiply(combinations, block.cols_in(features), Form::kTransposed, residuals);
       for (Index v = 0; v < residuals.rows; ++v) {
         for (Index i = 0; columns[v] >= rows.width && i < block.rows; ++i) {
           residuals(v, i) += block(i, columns[v]);
@@ -153,33 +152,12 @@ void reveal_rank(Moments& moments, const Source& source) {
   }
 }
 
-// Householder QR of the rows, a block at a time.
 Moments from_rows(const Source& source) {
   const Rows& rows = *source.rows;
-  const Index block_rows =
-      std::clamp<Index>(4 * rows.width, 512, std::max<Index>(rows.width, 4096));
-  const auto compute = [&](Range piece) {
-    Moments moments{source.scatter->centre, rows.width, Matrix(0, rows.columns()),
-                    Vector(rows.targets.cols)};
-    for_each_block(piece, block_rows, [&](Range range) {
-      Matrix taller = Matrix::unset(moments.factor.rows() + range.size(), rows.columns());
-      copy(moments.factor, taller);
-      load_weighted(rows, range, *source.centre,
-                    taller.rows_in({moments.factor.rows(), taller.rows()}));
-      moments.factor = std::move(taller);
-      triangularise(moments);
-    });
-    return moments;
-  };
-  const double flops = source.flops(6 * rows.width + 100);
-  const Index pieces = piece_count(flops, std::min<Index>(rows.count() / (2 * block_rows), 32));
-  Moments moments = parallel_fold(
-      pieces, flops, [&](Index i) { return compute(Range{0, rows.count()}.piece(i, pieces)); },
-      [](Moments& total, const Moments& part) {
-        total.factor = stacked(total.factor, part.factor);
-        add_scaled(total.unexplained, 1, part.unexplained);
-        triangularise(total);
-      });
+  Moments moments =
+      factor_by_qr(rows.count(), rows.width, rows.targets.cols,
+                   [&](Range some, View out) { load_weighted(rows, some, *source.centre, out); });
+  moments.centre = source.scatter->centre;
   reveal_rank(moments, source);
   return moments;
 }
@@ -197,6 +175,32 @@ void triangularise(Moments& moments) {
   std::iota(position.begin(), position.end(), 0);
   keep_leading_rows(moments, Reflectors::qr(transposed(moments.features())), position,
                     moments.width);
+}
+
+Moments factor_by_qr(Index count, Index width, Index targets,
+                     const std::function<void(Range, View)>& load) {
+  const Index block_rows = std::clamp<Index>(4 * width, 512, std::max<Index>(width, 4096));
+  const auto compute = [&](Range piece) {
+    Moments moments{Centre(), width, Matrix(0, width + targets), Vector(targets)};
+    for_each_block(piece, block_rows, [&](Range range) {
+      Matrix taller = Matrix::unset(moments.factor.rows() + range.size(), width + targets);
+      copy(moments.factor, taller);
+      load(range, taller.rows_in({moments.factor.rows(), taller.rows()}));
+      moments.factor = std::move(taller);
+      triangularise(moments);
+    });
+    return moments;
+  };
+  const double flops =
+      static_cast<double>(count * (width + targets)) * static_cast<double>(6 * width + 100);
+  const Index pieces = piece_count(flops, std::min<Index>(count / (2 * block_rows), 32));
+  return parallel_fold(
+      pieces, flops, [&](Index i) { return compute(Range{0, count}.piece(i, pieces)); },
+      [](Moments& total, const Moments& part) {
+        total.factor = stacked(total.factor, part.factor);
+        add_scaled(total.unexplained, 1, part.unexplained);
+        triangularise(total);
+      });
 }
 
 Scatter Moments::scatter() const {

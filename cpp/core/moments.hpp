@@ -1,6 +1,8 @@
 // A summary of rows that keeps their accuracy however ill-conditioned they are.
 #pragma once
 
+#include <functional>
+
 #include "core/scatter.hpp"
 
 namespace ridgeleap {
@@ -19,6 +21,10 @@ struct Moments {
 
 // Shortens a factor that is taller than wide, by QR.
 void triangularise(Moments& moments);
+
+// Householder QR of `count` rows, a block at a time. load(rows, out) gives them. Sets no centre.
+Moments factor_by_qr(Index count, Index width, Index targets,
+                     const std::function<void(Range, View)>& load);
 
 // The factor gets one row per independent feature. It comes from the scatter where that is
 // accurate enough, and otherwise from a second pass over the rows.

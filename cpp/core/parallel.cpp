@@ -14,6 +14,7 @@ namespace {
 using Clock = std::chrono::steady_clock;
 
 constexpr double kFlopsPerThread = 2e6;  // about the cost of starting one
+constexpr double kFlopsPerShare = 1e5;   // and of sharing work with one that is waiting
 constexpr auto kPollInterval = std::chrono::milliseconds(100);
 constexpr auto kSpin = std::chrono::microseconds(500);  // before sleeping, or ending a helper
 
@@ -43,8 +44,8 @@ struct Pool {
   std::mutex mutex;
   std::condition_variable progressed;
   std::vector<Loop*> open;
-  int helpers = 0, idle = 0;
-  std::atomic<int> callers = 0, polling = 0, sleepers = 0;
+  int helpers = 0;
+  std::atomic<int> idle = 0, callers = 0, polling = 0, sleepers = 0;
   std::atomic<unsigned> openings = 0;
 };
 
@@ -213,8 +214,10 @@ Index piece_count(double flops, Index most) {
 }
 
 void run_tasks(Index count, double flops, const std::function<void(Index)>& task) {
+  const double repaid =
+      std::max(flops / kFlopsPerThread, std::min(flops / kFlopsPerShare, 1.0 + pool->idle));
   const double threads =
-      std::min({static_cast<double>(count), flops / kFlopsPerThread, static_cast<double>(budget)});
+      std::min({static_cast<double>(count), repaid, static_cast<double>(budget)});
   Loop loop{.task = &task,
             .count = count,
             .most_helpers = static_cast<Index>(threads) - 1,

@@ -17,15 +17,6 @@ Operand as_operand(ConstView view, bool upper = false) {
   return {view.data, view.rows, view.cols, view.stride, upper};
 }
 
-double loss_of(Loss loss, Span predicted, Span targets) {
-  const auto reduce = [&](auto size) {
-    return std::transform_reduce(targets.begin(), targets.end(), predicted.begin(), 0.0,
-                                 std::plus<>(), size);
-  };
-  return loss == Loss::kSquared ? reduce([](double a, double b) { return square(a - b); })
-                                : reduce([](double a, double b) { return std::abs(a - b); });
-}
-
 }  // namespace
 
 struct Scorer::Workspace {
@@ -56,21 +47,18 @@ Scorer::Scorer(const Subspace& subspace, const Design& design, const LossRequest
   const Index candidates = std::ssize(rates) * plan.points.size();
   const Index vectors = candidates * request.targets.size();
   const bool squared = request.loss == Loss::kSquared;
-  const auto add_floors = [&](Span floors, Index first) {
-    for (Index k = 0; k < std::ssize(floors); ++k)
-      floors_[request.per_target ? first + k : 0] += floors[k];
-  };
-  const Span floors = Span(design.floors).subspan(request.targets.begin, request.targets.size());
+  const Index first = request.targets.begin;
+  const Span floors = Span(design.floors).subspan(first, request.targets.size());
   if (2 * vectors <= design.rows.rows()) {
     to_predictors_ = transposed(predictors);
-    add_floors(floors, 0);
+    request.add_to(floors_, first, floors);
     return;
   }
   Design in_modes{inner_products(design.rows, predictors),
                   Matrix(design.targets.rows_in(request.targets)), to_vector(floors)};
   if (!build_in_course(in_modes, candidates)) {
     if (squared) make_upper(in_modes, vectors);
-    add_floors(in_modes.floors, 0);
+    request.add_to(floors_, first, in_modes.floors);
     in_modes_ = std::move(in_modes);
     return;
   }
@@ -80,7 +68,7 @@ Scorer::Scorer(const Subspace& subspace, const Design& design, const LossRequest
   }
   for (Index k = 0; k < std::ssize(of_progress_); ++k) {
     if (squared) make_upper(of_progress_[k], candidates);
-    add_floors(of_progress_[k].floors, k);
+    request.add_to(floors_, first + k, of_progress_[k].floors);
   }
 }
 
@@ -170,7 +158,7 @@ void Scorer::add_panel(Workspace& work, View out) const {
   const auto add = [&](const Design& own, const double* panel, Index target, Index k) {
     if (k % 64 == 63) checkpoint();
     residuals(as_operand(own.rows, own.upper), panel, own.targets.row(target).data(),
-              out.row(request_.per_target ? k : 0).data());
+              out.row(request_.output_of(request_.targets.begin + k)).data());
   };
   for (Index k = 0; k < std::ssize(of_progress_); ++k) add(of_progress_[k], work.progress, 0, k);
   for (Index k = 0; of_progress_.empty() && k < request_.targets.size(); ++k) {
@@ -180,39 +168,6 @@ void Scorer::add_panel(Workspace& work, View out) const {
     if (!in_modes_) simd.panel_product(as_operand(to_predictors_), work.amounts, work.predictors);
     add(design, in_modes_ ? work.amounts : work.predictors, first_target + k, k);
   }
-}
-
-// With many targets the design's rows form the panels, which lets an upper triangle skip its zeros.
-Vector converged_losses(const Subspace& subspace, const Design& design, const LossRequest& request,
-                        double l2) {
-  const Index height = design.rows.rows();
-  const Index size = design.rows.cols();
-  Vector losses(request.outputs());
-  for_each_block(request.targets, 512, [&](Range targets) {
-    const Matrix parameters = converged(subspace, l2, targets);
-    const ConstView predictors = parameters.cols_in(predictors_of(*subspace.model));
-    const auto add = [&](Range rows, ConstView predicted) {
-      for (Index k = targets.begin; k < targets.end; ++k) {
-        losses[request.output_of(k)] +=
-            loss_of(request.loss, predicted.row(k - targets.begin),
-                    design.targets.row(k).subspan(rows.begin, rows.size()));
-      }
-    };
-    if (!design.upper || targets.size() < kPanel)
-      return add({0, height}, inner_products(predictors, design.rows));
-    Matrix panel(size, kPanel);
-    Matrix predicted = Matrix::unset(targets.size(), kPanel);
-    for (Index top = 0; top < height; top += kPanel) {
-      const Range rows{top, std::min(top + kPanel, height)};
-      copy_transposed(design.rows.rows_in(rows).cols_in({top, size}), panel);
-      kernels().panel_product(as_operand(predictors.cols_in({top, size})), panel.data(),
-                              predicted.data());
-      add(rows, predicted);
-    }
-  });
-  for (Index k = request.targets.begin; k < request.targets.end; ++k)
-    losses[request.output_of(k)] += design.floors[k];
-  return losses;
 }
 
 }  // namespace ridgeleap

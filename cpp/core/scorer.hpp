@@ -16,6 +16,10 @@ struct LossRequest {
 
   Index outputs() const { return per_target ? targets.size() : 1; }
   Index output_of(Index target) const { return per_target ? target - targets.begin : 0; }
+  // Adds a value for each target from `first` on to the sum of its output.
+  void add_to(std::span<double> sums, Index first, Span values) const {
+    for (Index k = 0; k < std::ssize(values); ++k) sums[output_of(first + k)] += values[k];
+  }
 };
 
 // At finite step counts, a panel of candidates at a time: powers, then the product with the design
@@ -48,9 +52,5 @@ class Scorer {
   std::optional<Design> in_modes_;  // for the requested targets alone
   std::vector<Design> of_progress_;
 };
-
-// At the loop's limit: a sum per output.
-Vector converged_losses(const Subspace& subspace, const Design& design, const LossRequest& request,
-                        double l2);
 
 }  // namespace ridgeleap

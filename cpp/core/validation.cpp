@@ -54,22 +54,19 @@ struct Share {
   bool first = true, last = true;
 };
 
-// Scores folds [first, first + designs.size()), with the threads shared out by fold and penalty.
-void add_fold_losses(const std::vector<const Subspace*>& subspaces,
-                     const std::vector<const Design*>& designs, Index first, const Grid& grid,
-                     const StepPlan& plan, const LossRequest& request, double* out, Share share,
-                     std::atomic<Index>& finished) {
+// Scores folds [first, first + folds.size()), with the threads shared out by fold and penalty.
+void add_fold_losses(const std::vector<Scoring>& folds, Index first, const Grid& grid,
+                     const StepPlan& plan, double* out, Share share, std::atomic<Index>& finished) {
   const Index penalties = std::ssize(grid.l2);
-  const Index tasks = std::ssize(designs) * penalties;
-  const double flops =
-      loss_flops(*subspaces[0]->model, *designs[0], request, grid.rates.cols, plan);
+  const Index tasks = std::ssize(folds) * penalties;
+  const double flops = loss_flops(folds[0], grid.rates.cols, plan);
   parallel_for(tasks, flops * static_cast<double>(tasks), [&](Index task) {
     const Index fold = task / penalties;
     const Index i = task % penalties;
-    const View own = slab(grid, request, out, first + fold, i);
+    const View own = slab(grid, folds[fold].request, out, first + fold, i);
     Matrix later = Matrix::unset(share.first ? 0 : own.rows, own.cols);
-    write_losses(*subspaces[fold], *designs[fold], request, grid.l2[i], grid.rates.row(i),
-                 grid.limits[i], plan, share.first ? own : later);
+    write_losses(folds[fold], grid.l2[i], grid.rates.row(i), grid.limits[i], plan,
+                 share.first ? own : later);
     if (!share.first) add(own, later);
     if (share.last) ++finished;
   });
@@ -82,7 +79,7 @@ void TrainingLosses::losses(const Grid& grid, const LossRequest& request, double
   const StepPlan plan(grid.steps, true);
   for (Index fold = 0; fold < size(); ++fold) {
     const Design design = training_design(*subspaces_[fold].model);
-    add_fold_losses({&subspaces_[fold]}, {&design}, fold, grid, plan, request, out, {}, finished);
+    add_fold_losses({{&subspaces_[fold], &design, request}}, fold, grid, plan, out, {}, finished);
   }
 }
 
@@ -113,37 +110,50 @@ Vector Validation::rate_limits(Span l2) const {
   return limits;
 }
 
-void Validation::prepare(const Grid& grid, const StepPlan& plan, bool with_designs) {
-  const Demand demand = demand_of(grid, plan);
+template <class Visit>
+void Validation::for_each_prepared(const Demand& demand, Visit visit) {
   const auto width = static_cast<double>(whole_->width());
   const double flops =
       !prepared_.front().subspace || width > 500 ? square(width) * (width + 4000) : 0;
   parallel_for(size(), flops * static_cast<double>(size()), [&](Index i) {
     Prepared& own = prepared_[i];
-    const Fit& fit = *folds_[i].fit;
-    auto subspace = fit.subspace(demand, start_, own.subspace);
-    if (subspace != own.subspace) own = {std::move(subspace), std::nullopt};
-    if (with_designs && !own.squared) {
-      own.squared = design_for(folds_[i].held_out, *own.subspace, fit.centre());
-      if (!plan.infinite.empty()) make_upper(*own.squared, targets() * std::ssize(grid.l2));
-    }
+    auto subspace = folds_[i].fit->subspace(demand, start_, own.subspace);
+    if (subspace != own.subspace) own = {std::move(subspace)};
+    visit(i);
   });
+}
+
+void Validation::prepare(const Grid& grid) {
+  for_each_prepared(demand_of(grid, StepPlan(grid.steps, false)), [](Index) {});
+}
+
+Scoring Validation::squared_scoring(Index fold, const LossRequest& request, Index penalties,
+                                    const StepPlan& plan) {
+  Prepared& own = prepared_[fold];
+  const Subspace& subspace = *own.subspace;
+  if (!own.design)
+    own.design = design_for(folds_[fold].held_out, subspace, folds_[fold].fit->centre());
+  const bool together = !request.per_target && request.targets.size() == targets();
+  const Index fewer = pooled_count(subspace, *own.design);
+  if (together && !own.pooled && plan.points.size() > 0 && penalties > 2 && targets() > 4 * fewer)
+    own.pooled = pool_targets(subspace, *own.design);
+  if (together && own.pooled)
+    return {&own.pooled->subspace, &own.pooled->design, {Loss::kSquared, {0, fewer}}};
+
+  if (!own.path && !plan.infinite.empty() && RidgePath::suits(*subspace.model, penalties))
+    own.path.emplace(*subspace.model, *own.design);
+  return {&subspace, &*own.design, request, own.path ? &*own.path : nullptr};
 }
 
 void Validation::losses(const Grid& grid, const LossRequest& request, double* out,
                         std::atomic<Index>& finished) {
   const bool squared = request.loss == Loss::kSquared;
   const StepPlan plan(grid.steps, squared);
-  prepare(grid, plan, squared);
-  if (squared) {
-    std::vector<const Subspace*> subspaces;
-    std::vector<const Design*> designs;
-    for (const Prepared& own : prepared_) {
-      subspaces.push_back(own.subspace.get());
-      designs.push_back(&own.squared.value());
-    }
-    return add_fold_losses(subspaces, designs, 0, grid, plan, request, out, {}, finished);
-  }
+  std::vector<Scoring> scorings(size());
+  for_each_prepared(demand_of(grid, plan), [&](Index fold) {
+    if (squared) scorings[fold] = squared_scoring(fold, request, std::ssize(grid.l2), plan);
+  });
+  if (squared) return add_fold_losses(scorings, 0, grid, plan, out, {}, finished);
   const double flops =
       1e4 * static_cast<double>(size() * std::ssize(grid.l2) * whole_->centre().count);
   parallel_for(size(), flops, [&](Index fold) {
@@ -155,7 +165,7 @@ void Validation::losses(const Grid& grid, const LossRequest& request, double* ou
     for_each_block({0, rows.count()}, block, [&](Range some) {
       const Design design =
           absolute_design(rows.select(some), weight, subspace.basis, folds_[fold].fit->centre());
-      add_fold_losses({&subspace}, {&design}, fold, grid, plan, request, out,
+      add_fold_losses({{&subspace, &design, request}}, fold, grid, plan, out,
                       {some.begin == 0, some.end == rows.count()}, finished);
     });
   });

@@ -5,6 +5,7 @@
 
 #include "core/folds.hpp"
 #include "core/losses.hpp"
+#include "core/pooled_targets.hpp"
 #include "core/weights.hpp"
 
 namespace ridgeleap {
@@ -40,8 +41,8 @@ class Validation {
 
   // The rates below which every fold, and the fit on all rows, is stable.
   Vector rate_limits(Span l2) const;
-  // Readies the folds' models for the grid, and their squared designs if asked.
-  void prepare(const Grid& grid, const StepPlan& plan, bool with_designs);
+  // Readies the folds' models for the grid.
+  void prepare(const Grid& grid);
   // Fills `out`, indexed by fold, l2, rate, steps and output. Counts (fold, l2) pairs in
   // `finished`.
   void losses(const Grid& grid, const LossRequest& request, double* out,
@@ -55,8 +56,15 @@ class Validation {
  private:
   struct Prepared {
     std::shared_ptr<const Subspace> subspace;
-    std::optional<Design> squared;
+    std::optional<Design> design{};  // squared
+    std::optional<PooledTargets> pooled{};
+    std::optional<RidgePath> path{};
   };
+
+  template <class Visit>
+  void for_each_prepared(const Demand& demand, Visit visit);
+  Scoring squared_scoring(Index fold, const LossRequest& request, Index penalties,
+                          const StepPlan& plan);
 
   std::vector<Fold> folds_;
   std::shared_ptr<const Fit> whole_;

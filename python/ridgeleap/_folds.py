@@ -50,8 +50,8 @@ def read_validation(validation: Any, training: Dataset | Moments) -> Dataset | M
     return held_out
 
 
-def holdout(route: Route, held_out: Dataset | Moments) -> Folds:
-    fold = _core.Fold(route.whole(), route.held_out(held_out))
+def holdout(route: Route, held_out: Dataset | Moments, squared: bool) -> Folds:
+    fold = route.holdout(held_out, squared)
     truth = (lambda _: Truth.of(held_out)) if isinstance(held_out, Dataset) else None
     return Folds([fold], held_out.target_variances, truth)
 

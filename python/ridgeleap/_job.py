@@ -88,8 +88,8 @@ class Job:
     ) -> SearchResult:
         route, metric = scorer.route, self.metric
         grid, losses, layout = explored.grid, explored.losses, route.source.layout
-        coef, intercept, distance_left = scorer.core.refit(choices, self.per_target)
         training = deferred_training_losses(scorer, grid)
+        coef, intercept, distance_left = scorer.core.refit(choices, self.per_target)
         context = Context(
             layout,
             route.source.weight,

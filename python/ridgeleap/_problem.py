@@ -165,11 +165,8 @@ class Problem:
             if (kind := kind_for(route.source, held_out)) != route.kind:
                 route = Route(route.source, route.intercept, job.reach, kind)
             route, start = route.starting_at(start)
-            return job.run(
-                lambda bar: Scorer(
-                    route, start, holdout(route, held_out), job.metric, job.per_target, bar
-                )
-            )
+            folds = holdout(route, held_out, job.metric.is_squared)
+            return job.run(lambda bar: Scorer(route, start, folds, job.metric, job.per_target, bar))
 
     def __repr__(self) -> str:
         return f"Problem({self._layout.summary()}, intercept={self._route.intercept})"

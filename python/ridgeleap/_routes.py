@@ -95,6 +95,14 @@ class Route:
             return _core.krylov_fit(data, self.intercept)
         return _core.dense_fit(data, self.options)
 
+    def holdout(self, source: Dataset | Moments, squared: bool) -> _core.Fold:
+        data, held_out = self._data, self.held_out(source)
+        unfitted = self._whole is None and self.kind != "krylov"
+        if unfitted and isinstance(data, _core.Rows) and isinstance(held_out, _core.Rows):
+            fold, self._whole = _core.holdout(data, held_out, squared, self.options)
+            return fold
+        return _core.Fold(self.whole(), held_out)
+
     def partition(self, parts: list[Indices]) -> list[_core.Fold]:
         folds, self._whole = _core.partition(self.rows(), parts, self.options)
         return folds

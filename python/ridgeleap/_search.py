@@ -124,7 +124,7 @@ def search(
             start
         )
         if held_out is not None:
-            folds = holdout(route, held_out)
+            folds = holdout(route, held_out, job.metric.is_squared)
         elif isinstance(source, Moments):
             folds = from_moments(route, pairs or [])
         elif by_row:
