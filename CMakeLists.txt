@@ -54,6 +54,7 @@ add_library(core OBJECT
   cpp/core/moments.cpp
   cpp/core/parallel.cpp
   cpp/core/pooled_targets.cpp
+  cpp/core/predict.cpp
   cpp/core/progress_design.cpp
   cpp/core/ridge_path.cpp
   cpp/core/row_space.cpp

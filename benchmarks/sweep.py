@@ -65,6 +65,11 @@ def _entry_points(n: int, d: int) -> Races:
         partial(weights, gram, steps),
     )
     yield "`predict`" + size, partial(result.predict, X), lambda: X @ result.coef + result.intercept
+    yield (
+        "`predict`, against NumPy that also refuses NaN" + size,
+        partial(result.predict, X),
+        lambda: np.asarray_chkfinite(X @ result.coef + result.intercept),
+    )
     if d == 10:
         yield (
             "`weights` against 3 steps of the loop" + size,

@@ -6,6 +6,7 @@ import polars as pl
 import pytest
 import ridgeleap as rl
 import scipy.sparse as sp
+from helpers import correlated
 from numpy.testing import assert_allclose, assert_array_equal
 
 GRID = {"l2": [0, 0.1], "learning_rate": 1e-4, "steps": [7, np.inf], "cv": 3}
@@ -127,3 +128,23 @@ def test_unrelated_indexes_pair_rows_by_position():
     assert_array_equal(
         rl.search(pd.DataFrame(X), nested, **GRID).scores, rl.search(X, y, **GRID).scores
     )
+
+
+@pytest.mark.parametrize("targets", [None, 1, 3])
+@pytest.mark.parametrize("rows", [0, 1, 30_001])
+@pytest.mark.parametrize(
+    "form",
+    [
+        np.asarray,
+        np.asfortranarray,
+        np.float32,
+        np.flipud,
+        np.fliplr,
+        lambda X: np.tile(X, 2)[:, :20],
+    ],
+)
+def test_predictions_are_numpys(form, rows, targets):
+    result = rl.search(*correlated(40, 20, targets=targets), l2=0.1, steps=np.inf)
+    X = form(np.random.default_rng(0).random((rows, 20)))
+    assert_allclose(result.predict(X), X @ result.coef + result.intercept, atol=1e-13)
+    assert result.predict(X).shape == (rows, *result.coef.shape[1:])

@@ -1,8 +1,9 @@
-// Rows, their moments, and their row space.
+// Rows, their moments, their row space, and predictions for them.
 #include <map>
 
 #include "bindings/arrays.hpp"
 #include "core/folds.hpp"
+#include "core/predict.hpp"
 #include "core/row_space.hpp"
 
 namespace ridgeleap {
@@ -44,12 +45,32 @@ Rows with_targets(Rows rows, const Array& targets, const OptionalArray& weights,
   return rows;
 }
 
-Rows dense_rows(const py::array& features, const Array& targets, const OptionalArray& weights) {
+Rows features_of(const py::array& features) {
   require(features.ndim() == 2, "expected a matrix");
   const Dense dense{static_cast<const std::byte*>(features.data()), features.strides(0),
                     features.strides(1), scalar_of(features.dtype())};
-  return with_targets({.features = dense, .stored = features.shape(0), .width = features.shape(1)},
-                      targets, weights, features);
+  return {.features = dense, .stored = features.shape(0), .width = features.shape(1)};
+}
+
+Rows dense_rows(const py::array& features, const Array& targets, const OptionalArray& weights) {
+  return with_targets(features_of(features), targets, weights, features);
+}
+
+// `coef` is D or D × K, and the predictions follow it. Also returns whether they are all finite.
+py::tuple predictions(const py::array& features, const py::array& coef, const Array& intercepts) {
+  const Rows rows = features_of(features);
+  const bool single = coef.ndim() == 1;
+  const Index targets = single ? 1 : coef.shape(1);
+  const auto by_target = py::cast<Array>(single ? py::object(coef) : py::object(coef.attr("T")));
+  require(rows.width > 0 && by_target.size() == targets * rows.width &&
+              (intercepts.size() == targets || intercepts.size() == 1),
+          "coef needs a row per feature, and each of its columns an intercept");
+  Array out = single ? Array(rows.count()) : Array({targets, rows.count()});
+  const View view{out.mutable_data(), targets, rows.count(), rows.count()};
+  const ConstView weights{by_target.data(), targets, rows.width, rows.width};
+  const Span offsets = as_span(intercepts);
+  const bool finite = released([&] { return predict(rows, weights, offsets, view); });
+  return py::make_tuple(single ? py::object(out) : py::object(out.attr("T")), finite);
 }
 
 Rows sparse_rows(const ArrayOf<std::int64_t>& starts, const ArrayOf<std::int32_t>& columns,
@@ -150,6 +171,7 @@ void register_data(py::module_& module) {
       .def_property_readonly("weight", [](const Moments& moments) { return moments.centre.weight; })
       .def_property_readonly("count", [](const Moments& moments) { return moments.centre.count; });
 
+  module.def("predict", predictions);
   register_row_space(module);
 }
 

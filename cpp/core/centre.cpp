@@ -120,6 +120,11 @@ Vector Centre::means(Range columns) const {
   return result;
 }
 
+// Each input is rounded relative to its size, and each sum over rows relative to the spread.
+double Centre::rounding(Index column, double variance) const {
+  return kEpsilon * (std::abs(mean(column)) + 16 * std::sqrt(variance) + kSmallestScale);
+}
+
 void Centre::merge(const Centre& other, std::span<double> bridge) {
   const double total = weight + other.weight;
   const double mine = total > 0 ? weight / total : 1;

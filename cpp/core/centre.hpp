@@ -17,6 +17,8 @@ struct Centre {
   Index columns() const { return std::ssize(shift); }
   double mean(Index column) const { return shift[column] + remainder[column]; }
   Vector means(Range columns) const;
+  // The rounding error in a column with this variance.
+  double rounding(Index column, double variance) const;
   // This mean less the other's, in one column.
   double beyond(const Centre& other, Index column) const {
     return (shift[column] - other.shift[column]) + (remainder[column] - other.remainder[column]);

@@ -2,6 +2,8 @@
 
 #include <array>
 
+#include "core/parallel.hpp"
+
 namespace ridgeleap {
 
 namespace {
@@ -9,9 +11,11 @@ namespace {
 // The least of each column.
 Vector column_minima(Span values, Index columns) {
   Vector least = to_vector(values.first(columns));
-  for (Index top = columns; top < std::ssize(values); top += columns) {
-    for (Index j = 0; j < columns; ++j) least[j] = std::min(least[j], values[top + j]);
-  }
+  for_each_block({1, std::ssize(values) / columns}, divide_up(1 << 24, columns), [&](Range rows) {
+    for (Index top = rows.begin * columns; top < rows.end * columns; top += columns) {
+      for (Index j = 0; j < columns; ++j) least[j] = std::min(least[j], values[top + j]);
+    }
+  });
   return least;
 }
 

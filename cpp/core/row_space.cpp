@@ -157,9 +157,7 @@ void RowSpace::factor_rows(const Rows& rows, const Spread& spread) {
   const Reflectors q = Reflectors::pivoted_qr(std::move(centred), samples);
   vectors_ = q.basis(std::min(q.size(), rows.count() - 1));
   Vector roundings(rows.width);
-  for (Index f = 0; f < rows.width; ++f) {
-    roundings[f] = kEpsilon * (std::abs(centre_.mean(f)) + 16 * std::sqrt(spread.variances[f]));
-  }
+  for (Index f = 0; f < rows.width; ++f) roundings[f] = centre_.rounding(f, spread.variances[f]);
   // The errors add up in full, since a direction past the rank is made of them.
   const auto noise_along = [&](Index j) {
     return std::transform_reduce(roundings.begin(), roundings.end(), vectors_.row(j).begin(), 0.0,

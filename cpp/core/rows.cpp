@@ -1,5 +1,6 @@
 #include "core/rows.hpp"
 
+#include <bit>
 #include <cstring>
 
 #include "core/parallel.hpp"
@@ -131,6 +132,21 @@ Upcoming Rows::memory_of(Range rows) const {
   const Dense* dense = std::get_if<Dense>(&features);
   if (dense == nullptr || subset || dense->row_stride != width * dense->column_stride) return {};
   return {dense->data + rows.begin * dense->row_stride, rows.size() * dense->row_stride};
+}
+
+std::optional<ConstView> Rows::view(Form form) const {
+  const Dense* dense = std::get_if<Dense>(&features);
+  if (dense == nullptr || subset || dense->scalar != Scalar::kF64) return std::nullopt;
+  constexpr Index kSize = sizeof(double);
+  const bool plain = form == Form::kPlain;
+  const Index across = plain ? dense->column_stride : dense->row_stride;
+  const Index down = plain ? dense->row_stride : dense->column_stride;
+  const Index cols = plain ? width : stored;
+  const bool aligned = std::bit_cast<std::uintptr_t>(dense->data) % kSize == 0 && down % kSize == 0;
+  if (!aligned || across != kSize || down < cols * kSize || !std::in_range<int>(down / kSize))
+    return std::nullopt;
+  return ConstView{std::bit_cast<const double*>(dense->data), plain ? stored : width, cols,
+                   down / kSize};
 }
 
 Rows Rows::select(const Indices& rows) const {

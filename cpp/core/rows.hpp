@@ -2,9 +2,10 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <variant>
 
-#include "core/matrix.hpp"
+#include "core/blas.hpp"
 
 namespace ridgeleap {
 
@@ -51,6 +52,9 @@ struct Rows {
 
   // Where these rows' features lie, if that is one stretch of memory.
   Upcoming memory_of(Range rows) const;
+
+  // The features, or their transpose, if they already lie in memory as such a matrix.
+  std::optional<ConstView> view(Form form) const;
 
   Rows select(const Indices& rows) const;
   Rows select(Range rows) const;

@@ -158,13 +158,11 @@ Scatter scatter_of(ConstView factor, Index width, Centre centre) {
   return scatter;
 }
 
-// Each input is rounded relative to its size, and each sum over rows relative to the spread.
 Vector rounding_noise(const Scatter& scatter, Span inherited) {
   Vector noise(scatter.width);
   for (Index j = 0; j < scatter.width; ++j) {
-    const double spread = std::sqrt(scatter.storage(j, j));
-    noise[j] = kEpsilon * (std::abs(scatter.centre.mean(j)) + 16 * spread + kSmallestScale) +
-               (inherited.empty() ? 0 : inherited[j]);
+    noise[j] =
+        scatter.centre.rounding(j, scatter.storage(j, j)) + (inherited.empty() ? 0 : inherited[j]);
   }
   return noise;
 }

@@ -72,18 +72,31 @@ void log_bases(const double* eigenvalues, Index size, double rate, double* logs)
   }
 }
 
-void powers(Bases bases, double steps, bool odd, double* powers, double* progress) {
-  for (Index j = 0; j < bases.size; j += kLanes) {
-    const Index left = bases.size - j;
-    const Vec x = 2 * bases.rate * load(bases.eigenvalues + j, left, 0);
-    const Vec exponent = steps * load(bases.logs + j, left, 0);
-    Exponential e[1];
-    exponentials({exponent}, e);
-    const Vec size = exponent >= 1023.5 ? splat(HUGE_VAL) : e[0].value;
-    const auto negative = (odd ? x : Vec{}) > 1.0;
-    store(powers + j, left, negative ? -size : size);
-    store(progress + j, left, negative ? 1.0 + size : size > 2.0 ? 1.0 - size : e[0].one_minus);
+template <Index kVectors>
+RIDGELEAP_INLINE void mode_powers(Bases bases, double steps, bool odd, double* powers,
+                                  double* progress, Index first = 0) {
+  for (; first + (kVectors - 1) * kLanes < bases.size; first += kVectors * kLanes) {
+    Vec exponents[kVectors];
+    Exponential e[kVectors];
+    RIDGELEAP_UNROLL
+    for (Index v = 0, j = first; v < kVectors; ++v, j += kLanes)
+      exponents[v] = steps * load(bases.logs + j, bases.size - j, 0);
+    exponentials(exponents, e);
+    RIDGELEAP_UNROLL
+    for (Index v = 0, j = first; v < kVectors; ++v, j += kLanes) {
+      const Index left = bases.size - j;
+      const Vec x = 2 * bases.rate * load(bases.eigenvalues + j, left, 0);
+      const Vec size = exponents[v] >= 1023.5 ? splat(HUGE_VAL) : e[v].value;
+      const auto negative = (odd ? x : Vec{}) > 1.0;
+      store(powers + j, left, negative ? -size : size);
+      store(progress + j, left, negative ? 1.0 + size : size > 2.0 ? 1.0 - size : e[v].one_minus);
+    }
   }
+  if constexpr (kVectors > 1) mode_powers<1>(bases, steps, odd, powers, progress, first);
+}
+
+void powers(Bases bases, double steps, bool odd, double* powers, double* progress) {
+  mode_powers<4>(bases, steps, odd, powers, progress);
 }
 
 template <Index kVectors, bool kWithPowers>

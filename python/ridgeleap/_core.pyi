@@ -31,6 +31,9 @@ def choose(
 def powers(eigenvalues: ArrayLike, rates: ArrayLike, steps: ArrayLike) -> Floats:
     """(1 − 2·rate·eigenvalue)^steps for finite steps, indexed by rate, steps and eigenvalue."""
 
+def predict(features: NDArray[Any], coef: Floats, intercept: ArrayLike, /) -> tuple[Floats, bool]:
+    """features @ coef + intercept, and whether all of it is finite."""
+
 class Rows:
     @staticmethod
     def dense(features: NDArray[Any], targets: Floats, weights: Floats | None, /) -> Rows: ...

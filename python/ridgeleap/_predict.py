@@ -4,12 +4,14 @@ from typing import Any
 
 import numpy as np
 
+from ridgeleap import _core
 from ridgeleap._arrays import is_dask
 from ridgeleap._bad_values import require_in_range
+from ridgeleap._calls import InCore
 from ridgeleap._dataset import Layout, read_features
 from ridgeleap._types import Data, Floats
 
-_BLOCK_VALUES = 1 << 17
+_TOO_FEW_FOR_THREADS = 250_000  # products; neither BLAS nor the core shares out so little
 
 
 def predict(X: Data, coef: Floats, intercept: Any, layout: Layout) -> Any:
@@ -18,17 +20,16 @@ def predict(X: Data, coef: Floats, intercept: Any, layout: Layout) -> Any:
 
         return predict_lazily(X, coef, intercept, layout)
     table = read_features(X, "X")
-    values, names = table.values, table.names
-    layout.require_features(values.shape[1], names, "X")
-    with np.errstate(invalid="ignore", over="ignore"):
-        if values.dtype == np.float64:
-            predictions = values @ coef
-        else:  # in blocks, or NumPy would convert all of X first
-            predictions = np.empty((len(values), *coef.shape[1:]))
-            step = max(1, _BLOCK_VALUES // values.shape[1])
-            for top in range(0, len(values), step):
-                predictions[top : top + step] = values[top : top + step].astype(np.float64) @ coef
-        predictions += intercept
-    if not np.isfinite(predictions).all():
-        require_in_range(values, "X", names)
+    values = table.values
+    layout.require_features(values.shape[1], table.names, "X")
+    if not isinstance(values, np.ndarray):
+        predictions = values @ coef + intercept
+        finite = np.isfinite(predictions).all()
+    elif len(values) * coef.size <= _TOO_FEW_FOR_THREADS:
+        predictions, finite = _core.predict(values, coef, intercept)
+    else:
+        with InCore():
+            predictions, finite = _core.predict(values, coef, intercept)
+    if not finite:
+        require_in_range(values, "X", table.names)
     return predictions

@@ -1,0 +1,53 @@
+#include "core/predict.hpp"
+
+#include <atomic>
+
+#include "core/parallel.hpp"
+
+namespace ridgeleap {
+
+namespace {
+
+constexpr Index kBlockValues = 1 << 12;
+
+// Adds the products for some rows, which are converted only if BLAS cannot read them.
+void add_products(const Rows& rows, Range some, ConstView weights, View out) {
+  if (const auto view = rows.view(Form::kPlain))
+    return multiply(weights, view->rows_in(some), Form::kTransposed, out, 1, 1);
+  if (const auto view = rows.view(Form::kTransposed))
+    return multiply(weights, view->cols_in(some), Form::kPlain, out, 1, 1);
+  const Index height =
+      std::min(std::max(kBlockValues / rows.width, 4 * out.rows + 12), some.size());
+  Matrix buffer = Matrix::unset(height, rows.width);
+  const Vector no_shift(rows.width);
+  for_each_block({0, some.size()}, height, [&](Range block) {
+    const View tile = buffer.rows_in({0, block.size()});
+    rows.load({some.begin + block.begin, some.begin + block.end}, {0, rows.width}, no_shift, tile);
+    multiply(weights, tile, Form::kTransposed, out.cols_in(block), 1, 1);
+  });
+}
+
+}  // namespace
+
+bool predict(const Rows& rows, ConstView weights, Span intercepts, View out) {
+  const Range all{0, rows.count()};
+  if (all.size() == 0) return true;
+  const double flops =
+      static_cast<double>(all.size() * (rows.width + 4)) * static_cast<double>(2 * out.rows + 12);
+  const Index pieces =
+      piece_count(flops, std::max(all.size() / 4096, std::min<Index>(all.size(), 2)));
+  std::atomic<bool> finite = true;
+  parallel_for(pieces, flops, [&](Index i) {
+    const Range some = all.piece(i, pieces);
+    const View own = out.cols_in(some);
+    for (Index k = 0; k < own.rows; ++k)
+      std::ranges::fill(own.row(k), intercepts[k % intercepts.size()]);
+    add_products(rows, some, weights, own);
+    for (Index k = 0; k < own.rows; ++k) {
+      if (!std::isfinite(std::reduce(own.row(k).begin(), own.row(k).end()))) finite = false;
+    }
+  });
+  return finite;
+}
+
+}  // namespace ridgeleap
