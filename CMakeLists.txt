@@ -41,6 +41,7 @@ add_library(core OBJECT
   cpp/core/diagonalise.cpp
   cpp/core/eigen.cpp
   cpp/core/folds.cpp
+  cpp/core/graded_rows.cpp
   cpp/core/householder.cpp
   cpp/core/krylov_error.cpp
   cpp/core/krylov_fit.cpp

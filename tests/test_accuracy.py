@@ -6,7 +6,7 @@ import pytest
 import reference
 import ridgeleap as rl
 import scipy.sparse as sp
-from exact import ExactLoop, relative_tolerance, score_tolerance
+from exact import ExactLoop, in_decimal, relative_tolerance, score_tolerance
 from helpers import INTERCEPTS, assert_same_fit, bag_of_words, correlated, halves
 from numpy.testing import assert_allclose
 from sklearn.datasets import load_breast_cancer, load_wine
@@ -93,7 +93,7 @@ def test_rounding_is_not_taken_for_rank(kind, shape, fit_intercept, form):
 # Each stands for a kind of fault: the mean's null part, faint Ritz vectors, high leverage, and
 # variances that round to zero.
 TELLING_SEEDS = [649, 1448, 1412, 21, 1477, 6117, 6797, 807, 1031, 1303, 3047, 16632, 18910]
-TELLING_SEEDS += [7152, 17872, 12899, 9538, 1911, 4167]  # dependencies beside a tiny column
+TELLING_SEEDS += [7152, 17872, 12899, 9538, 1911, 4167, 24476, 38364]  # dependent beside tiny
 TELLING_SEEDS += [6918, 13838, 14715, 3300]  # a target's mean carried by weak directions
 TELLING_SEEDS += [1781, 4533, 8173, 12269]  # faint Ritz vectors taken for null ones
 TELLING_SEEDS += [42909]  # M's top mode, slow to settle in a Krylov space
@@ -105,13 +105,15 @@ def test_telling_fuzz_cases(seed):
 
 
 @pytest.mark.parametrize("options", INTERCEPTS)
-@pytest.mark.parametrize("size", [1e-12, 1e-16, 1e-40])
-def test_dependent_columns_beside_a_tiny_one(size, options):
-    X, y = correlated(60, 3)
-    X = np.column_stack([X * [1, size, 1], 4 * X[:, 0], np.eye(4)[np.arange(60) % 4]])
-    theta = ExactLoop(X, y, **options).thetas(0, 0.01, [np.inf])[0].astype(float)[:, 0]
+@pytest.mark.parametrize("size", [1e-8, 1e-12, 1e-16, 1e-40])
+@pytest.mark.parametrize("shape", [(60, 3), (12, 20)])
+def test_dependent_columns_beside_tiny_ones(shape, size, options):
+    X, y = correlated(*shape)
+    X = np.column_stack([size * X[:, 1:], X[:, 0], 4 * X[:, 0], np.eye(4)[np.arange(len(y)) % 4]])
+    exact = ExactLoop(X, y, convert=in_decimal, **options)
+    theta = exact.thetas(0, 0.01, [np.inf])[0].astype(float)[:, 0]
     found = np.append(*rl.Problem(X, y, **options).weights())
-    assert_allclose(found[: len(theta)], theta, rtol=1e-11)
+    assert_allclose(found[: len(theta)], theta, rtol=1e-9)
 
 
 @pytest.mark.parametrize("shape", [(5, 3), (131, 9), (400, 26), (260, 250)])

@@ -147,4 +147,5 @@ def test_predictions_are_numpys(form, rows, targets):
     result = rl.search(*correlated(40, 20, targets=targets), l2=0.1, steps=np.inf)
     X = form(np.random.default_rng(0).random((rows, 20)))
     assert_allclose(result.predict(X), X @ result.coef + result.intercept, atol=1e-13)
+    assert result.predict(X).flags.c_contiguous
     assert result.predict(X).shape == (rows, *result.coef.shape[1:])

@@ -2,10 +2,13 @@
 
 import numpy as np
 import pytest
+import reference
 import ridgeleap as rl
 from exact import relative_tolerance, score_tolerance
 from helpers import INTERCEPTS, correlated, halves
+from numpy.testing import assert_allclose
 from scipy.linalg import hadamard
+from sklearn.decomposition import PCA
 
 TARGETS = 90
 
@@ -68,3 +71,13 @@ def test_scores_are_those_of_each_target_alone(make, options, warm, steps):
     allowed = score_tolerance(alone, relative_tolerance(steps, 0.5), Y_val)
     assert np.all(np.abs(scores(slice(None), per_target=True) - alone) <= allowed)
     assert np.all(np.abs(scores(slice(None)) - alone.mean(axis=-1)) <= allowed.mean(axis=-1))
+
+
+@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("width", [20, 100])
+def test_whitened_features_whose_variances_tie_to_rounding(width, seed):
+    X, Y = correlated(400, width, targets=TARGETS, seed=seed)
+    X = PCA(whiten=True).fit_transform(X)
+    test, l2 = (X, Y + np.random.default_rng(1).normal(size=Y.shape)), np.geomspace(1e-3, 100, 12)
+    found = rl.search(X, Y, validation=test, l2=l2, steps=np.inf, per_target=True).scores
+    assert_allclose(found, reference.grid_scores((X, Y), test, l2, [1], [np.inf]), rtol=1e-10)

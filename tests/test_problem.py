@@ -97,3 +97,12 @@ def test_later_changes_to_the_data_have_no_effect(route, make):
     X *= 3
     y += 1
     assert_array_equal(problem.weights(0.1)[0], untouched.weights(0.1)[0])
+
+
+@pytest.mark.parametrize("width", [65, 100, 203])
+def test_the_rate_limit_where_all_variances_tie_to_rounding(width):
+    for seed in range(12):
+        X, y = correlated(3 * width, width, seed=seed)
+        X = 2 * np.sqrt(len(X)) * np.linalg.qr(X - X.mean(axis=0))[0]
+        result = rl.search(X, y, validation=(X, y), l2=1, steps=np.inf)
+        assert_allclose(result.max_learning_rate, 1 / 5, rtol=1e-13)

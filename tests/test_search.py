@@ -178,3 +178,12 @@ def test_shortcuts_for_large_grids_match_small_ones(seed):
         assert np.all(
             np.abs(scores[i, j, k] - alone) <= (allowed if seed % 3 == 0 else allowed.mean()) / 2
         )
+
+
+def test_negative_zero_is_zero():
+    train, test = halves(*correlated(60, 4))
+    found, expected = (
+        rl.search(*train, validation=test, l2=[zero, 1], learning_rate=0.01, steps=[zero, 1, 5])
+        for zero in (-0.0, 0.0)
+    )
+    assert_allclose(found.scores, expected.scores, rtol=1e-14)

@@ -65,12 +65,12 @@ py::tuple predictions(const py::array& features, const py::array& coef, const Ar
   require(rows.width > 0 && by_target.size() == targets * rows.width &&
               (intercepts.size() == targets || intercepts.size() == 1),
           "coef needs a row per feature, and each of its columns an intercept");
-  Array out = single ? Array(rows.count()) : Array({targets, rows.count()});
-  const View view{out.mutable_data(), targets, rows.count(), rows.count()};
+  Array out = single ? Array(rows.count()) : Array({rows.count(), targets});
+  const View view{out.mutable_data(), rows.count(), targets, targets};
   const ConstView weights{by_target.data(), targets, rows.width, rows.width};
   const Span offsets = as_span(intercepts);
   const bool finite = released([&] { return predict(rows, weights, offsets, view); });
-  return py::make_tuple(single ? py::object(out) : py::object(out.attr("T")), finite);
+  return py::make_tuple(std::move(out), finite);
 }
 
 Rows sparse_rows(const ArrayOf<std::int64_t>& starts, const ArrayOf<std::int32_t>& columns,

@@ -159,7 +159,8 @@ View SelfCentredBlocks::load(Range rows) {
   centre_.count = rows.size();
   const Index step = source.weights.empty() ? 0 : 1;
   Index heaviest = rows.begin;
-  for (Index i = 0; i <= step * (rows.size() - 1); ++i) {
+  const Index distinct = source.weights.empty() ? 1 : rows.size();
+  for (Index i = 0; i < distinct; ++i) {
     const double weight = source.weight(rows.begin + i);
     if (weight > source.weight(heaviest)) heaviest = rows.begin + i;
     if (weight == 0) --centre_.count;
@@ -193,6 +194,13 @@ void load_weighted(const Rows& source, Range rows, const Centre& centre, View ou
   }
 }
 
+double Spread::faintest(Index width) const {
+  double least = kInfinity;
+  for (const double variance : Span(variances).first(width))
+    least = variance > 0 ? std::min(least, variance) : least;
+  return least;
+}
+
 Spread spread_of(const Rows& rows) {
   Spread spread = rows.sparse() != nullptr ? sparse_spread(rows) : dense_spread(rows);
   require_below(spread.variances, square(kLargestValue));
@@ -200,12 +208,18 @@ Spread spread_of(const Rows& rows) {
   return spread;
 }
 
+// Those errors grow as the mean times the root of the condition. They fit within the share of the
+// variance that scores may err by while the mean is within 100 deviations. A hundredth of the usual
+// condition brings them within the share of the mean itself.
 double trusted_condition(const Centre& centre, Span target_variances) {
   const Index width = centre.columns() - std::ssize(target_variances);
+  double share = 1;
   for (Index k = 0; k < std::ssize(target_variances); ++k) {
-    if (square(centre.mean(width + k)) > 1e6 * target_variances[k]) return kTrustedCondition / 100;
+    const double squared_mean = square(centre.mean(width + k));
+    if (share * squared_mean > 1e4 * target_variances[k])
+      share = 1e4 * target_variances[k] / squared_mean;
   }
-  return kTrustedCondition;
+  return kTrustedCondition * std::max(share, 0.01);
 }
 
 void require_resolved(const Centre& centre, Span variances, Range columns) {

@@ -56,6 +56,9 @@ void load_weighted(const Rows& source, Range rows, const Centre& centre, View ou
 struct Spread {
   Centre centre;
   Vector variances;
+
+  // The least non-zero variance among the first columns.
+  double faintest(Index width) const;
 };
 
 // Means and variances alone. For sparse rows, only nearly full columns get a non-zero shift.

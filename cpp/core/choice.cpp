@@ -35,7 +35,7 @@ Matrix choose(std::span<const ScoredGrid> tried, Index outputs, double tolerance
     const Vector lowest = column_minima(by_step.back(), outputs);
     for (Index o = 0; o < outputs; ++o) thresholds[o] = std::min(thresholds[o], lowest[o]);
   }
-  for (double& lowest : thresholds) lowest += tolerance * std::abs(lowest);
+  for (double& lowest : thresholds) lowest += std::isinf(lowest) ? 0 : tolerance * std::abs(lowest);
 
   Matrix table = Matrix::unset(outputs, 5);
   for (Index o = 0; o < outputs; ++o) {

@@ -43,8 +43,7 @@ DenseFit::DenseFit(const Scatter& scatter, const std::function<Moments()>& momen
   q_.apply(Form::kTransposed, seeds_);
   if (width <= kNeverCompressed) complete_ = in_features(covariance_.eigen());
   const auto variance = [&](Index i) {
-    return complete_.model ? complete_.model->variances[i]
-                           : std::max(covariance_.eigenvalue(i), 0.0);
+    return complete_.model ? complete_.model->variances[i] : covariance_.eigenvalue(i);
   };
   least_variance_ = variance(0);
   scales_ = {least_variance_, variance(width - 1), dot(mean, mean)};

@@ -8,24 +8,29 @@ namespace ridgeleap {
 using fortran::checked;
 using fortran::leading;
 
+// LAPACK's dstebz fails when asked for one of several eigenvalues that tie to rounding.
 double Tridiagonal::eigenvalue(Index index) const {
-  // dstebz squares the entries, so they are brought near 1 first.
-  const double unit =
-      std::abs(std::ranges::max(diagonal, {}, [](double d) { return std::abs(d); }));
-  if (unit == 0) return 0;
-  Tridiagonal scaled = *this;
-  scale(scaled.diagonal, 1 / unit);
-  scale(scaled.off_diagonal, 1 / unit);
-  const Index n = size();
-  Vector values(n);
-  Vector work(4 * n);
-  std::vector<int> integers(5 * n);
-  int found = 0;
-  int blocks = 0;
-  checked("dstebz", lapack.dstebz, 'I', 'E', n, 0.0, 0.0, index + 1, index + 1, 0.0,
-          scaled.diagonal.data(), scaled.off_diagonal.data(), &found, &blocks, values.data(),
-          integers.data(), &integers[n], work.data(), &integers[2 * n]);
-  return values[0] * unit;
+  const double unit = std::ranges::max(diagonal);
+  if (unit <= 0) return 0;
+  Vector scaled(size());
+  Vector couplings(size());  // squared, and so brought near 1 first
+  for (Index i = 0; i < size(); ++i) scaled[i] = diagonal[i] / unit;
+  for (Index i = 1; i < size(); ++i) couplings[i] = square(off_diagonal[i - 1] / unit);
+
+  double low = 0;
+  double high = 4;
+  while (high - low > kEpsilon * std::max(low, 0.25)) {
+    const double middle = (low + high) / 2;
+    double pivot = 1;
+    Index below = 0;  // as many as the negative pivots, by Sylvester's law
+    for (Index i = 0; i < size(); ++i) {
+      pivot = (scaled[i] - middle) - couplings[i] / pivot;
+      if (std::abs(pivot) < 1e-300) pivot = -1e-300;
+      below += pivot < 0 ? 1 : 0;
+    }
+    (below > index ? high : low) = middle;
+  }
+  return low * unit;
 }
 
 Eigen Tridiagonal::eigen() const {

@@ -19,7 +19,7 @@ struct Tridiagonal {
   bool is_diagonal() const {
     return std::ranges::all_of(off_diagonal, [](double value) { return value == 0; });
   }
-  // Eigenvalue `index` in ascending order, by bisection.
+  // Eigenvalue `index` in ascending order, by bisection. The matrix must be positive semi-definite.
   double eigenvalue(Index index) const;
   Eigen eigen() const;
   // Each row of `vectors` times this matrix.

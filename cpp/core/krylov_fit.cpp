@@ -119,9 +119,7 @@ class KrylovFit final : public Fit {
     a_ = std::make_shared<const Weighted>(rows, centre());
     mean_ = centre().means({0, width_});
     squared_mean_ = dot(mean_, mean_);
-    for (Index j = 0; j < width_; ++j) {
-      if (spread_.variances[j] > 0) faintest_ = std::min(faintest_, spread_.variances[j]);
-    }
+    faintest_ = spread_.faintest(width_);
     targets_ = Matrix::unset(rows.targets.cols, rows.count());
     for (Index i = 0; i < rows.count(); ++i) {
       for (Index k = 0; k < targets_.rows(); ++k) {
@@ -264,7 +262,7 @@ class KrylovFit final : public Fit {
   Spread spread_;
   std::shared_ptr<const Weighted> a_;
   Vector mean_;
-  double squared_mean_ = 0, faintest_ = kInfinity;
+  double squared_mean_ = 0, faintest_ = 0;
   Matrix targets_;  // centred and weighted
   std::shared_ptr<const Space> from_zero_, for_limits_;
 };

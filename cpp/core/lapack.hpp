@@ -30,7 +30,6 @@ struct Lapack {
   Routine<C, I, I, D, I, D, D, I, D, I, D, I, I, I> dgesdd;
   Routine<C, C, I, I, D, I, D, D, I> dlarft;
   Routine<C, I, D, I, I, I, D, D, I> dpstrf;
-  Routine<C, C, I, D, D, I, I, D, D, D, I, I, D, I, I, D, I, I> dstebz;
   Routine<C, I, D, D, D, I, D, I, I, I, I> dstedc;
   Routine<C, I, D, I, D, D, D, D, I, I> dsytrd;
 
@@ -48,7 +47,6 @@ struct Lapack {
     bind("lapack", "dgesdd", dgesdd);
     bind("lapack", "dlarft", dlarft);
     bind("lapack", "dpstrf", dpstrf);
-    bind("lapack", "dstebz", dstebz);
     bind("lapack", "dstedc", dstedc);
     bind("lapack", "dsytrd", dsytrd);
   }

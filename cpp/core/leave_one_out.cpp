@@ -259,7 +259,8 @@ Matrix LeaveOneOut::residuals(Span l2) {
     doubtful.insert(frame.doubtful.begin(), frame.doubtful.end());
   }
   const Indices refitted(doubtful.begin(), doubtful.end());
-  const double flops = 1e6 * static_cast<double>(std::ssize(refitted) * rows_.count());
+  const double flops = static_cast<double>(std::ssize(refitted) * rows_.count()) *
+                       square(static_cast<double>(rows_.width + 100));
   parallel_for(std::ssize(refitted), flops, [&](Index r) {
     const Matrix found = refitted_residuals(refitted[r], l2);
     copy({found.data(), out.rows(), targets, targets},

@@ -27,7 +27,7 @@ PooledTargets pool_targets(const Subspace& subspace, const Design& design) {
 
   PooledTargets pooled{{},
                        {design.rows, Matrix(triangle.cols_in(held_out)), averaged(design.floors),
-                        averaged(design.variances), design.upper}};
+                        averaged(design.variances)}};
   pooled.subspace.model = std::make_shared<const Model>(
       Model{model.intercept, model.variances, model.mean, Matrix(triangle.cols_in({0, size})),
             to_vector(transposed(triangle.cols_in({size, size + 1})).row(0)),

@@ -33,19 +33,20 @@ bool predict(const Rows& rows, ConstView weights, Span intercepts, View out) {
   const Range all{0, rows.count()};
   if (all.size() == 0) return true;
   const double flops =
-      static_cast<double>(all.size() * (rows.width + 4)) * static_cast<double>(2 * out.rows + 12);
+      static_cast<double>(all.size() * (rows.width + 4)) * static_cast<double>(2 * out.cols + 12);
   const Index pieces =
       piece_count(flops, std::max(all.size() / 4096, std::min<Index>(all.size(), 2)));
   std::atomic<bool> finite = true;
   parallel_for(pieces, flops, [&](Index i) {
     const Range some = all.piece(i, pieces);
-    const View own = out.cols_in(some);
-    for (Index k = 0; k < own.rows; ++k)
-      std::ranges::fill(own.row(k), intercepts[k % intercepts.size()]);
-    add_products(rows, some, weights, own);
-    for (Index k = 0; k < own.rows; ++k) {
-      if (!std::isfinite(std::reduce(own.row(k).begin(), own.row(k).end()))) finite = false;
-    }
+    const View own = out.rows_in(some);
+    Matrix buffer = Matrix::unset(out.cols > 1 ? out.cols : 0, some.size());
+    const View by_target = out.cols > 1 ? buffer : View{own.data, 1, own.rows, own.rows};
+    for (Index k = 0; k < out.cols; ++k)
+      std::ranges::fill(by_target.row(k), intercepts[k % intercepts.size()]);
+    add_products(rows, some, weights, by_target);
+    copy_transposed(buffer, own);
+    if (!std::isfinite(std::reduce(own.data, own.data + own.rows * own.cols))) finite = false;
   });
   return finite;
 }

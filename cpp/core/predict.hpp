@@ -5,8 +5,8 @@
 
 namespace ridgeleap {
 
-// `weights` and `out` have a row per target, and one intercept may serve all. Returns false if some
-// prediction is not finite.
+// `weights` has a row per target and `out`, which is contiguous, a column, and one intercept may
+// serve all. Returns whether the predictions have a finite sum.
 bool predict(const Rows& rows, ConstView weights, Span intercepts, View out);
 
 }  // namespace ridgeleap

@@ -18,7 +18,10 @@ struct Fractions {
       lengths[i] = std::sqrt(quotients(i, i));
       magnifications[i] = quotients(i, i) / variances[i];
       for (Index j = 0; j < rows.cols; ++j) {
-        quotients(i, j) = i == j ? 0 : quotients(i, j) / (variances[j] - variances[i]);
+        // Mirrored, since for near ties a product's own asymmetry would not cancel.
+        quotients(i, j) = j > i   ? quotients(i, j) / (variances[j] - variances[i])
+                          : j < i ? -quotients(j, i)
+                                  : 0;
         magnifications[i] +=
             std::abs(quotients(i, j)) * (variances[i] + variances[j]) / (roots[i] * roots[j]);
       }

@@ -1,6 +1,7 @@
 #include "core/row_space.hpp"
 
 #include "core/cholesky.hpp"
+#include "core/graded_rows.hpp"
 #include "core/householder.hpp"
 #include "core/parallel.hpp"
 #include "kernels/dispatch.hpp"
@@ -118,7 +119,11 @@ bool RowSpace::factor_kernel(const Rows& rows, const Spread& spread, Reach reach
   Cholesky cholesky(kernel, lengths, count);
   const double trusted =
       trusted_condition(spread.centre, Span(spread.variances).subspan(rows.width));
-  if (cholesky.condition() > trusted && !reach.trusts(0, variance, variance, trusted)) return false;
+  // Rows that differ only in faint features would pass for dependent.
+  const bool may_hide =
+      cholesky.rank() < count && spread.faintest(rows.width) < kEpsilon * variance;
+  if ((cholesky.condition() > trusted || may_hide) && !reach.trusts(0, variance, variance, trusted))
+    return false;
   if (!settle_dependents(cholesky, CentredRows(rows, centre_), lengths)) return false;
 
   const Indices pivots = cholesky.pivots();
@@ -137,47 +142,14 @@ bool RowSpace::factor_kernel(const Rows& rows, const Spread& spread, Reach reach
   return true;
 }
 
-// With the features in descending order of size, pivoted QR errs little beside each one's own.
 void RowSpace::factor_rows(const Rows& rows, const Spread& spread) {
-  const Range features{0, rows.width};
+  RowBasis basis = graded_row_basis(rows, spread);
   centre_ = spread.centre;
-  Matrix centred = Matrix::unset(rows.count(), rows.width);
-  load_centred(rows, {0, rows.count()}, features, centre_, centred);
-  Vector squares(rows.width);
-  add_column_squares(squares, centred);
-  Indices order = ascending_order(squares);
-  std::ranges::reverse(order);
-  Vector moved(rows.width);
-  for (Index i = 0; i < rows.count(); ++i) {
-    for (Index j = 0; j < rows.width; ++j) moved[j] = centred(i, order[j]);
-    std::ranges::copy(moved, centred.row(i).begin());
-  }
-
-  Indices samples;
-  const Reflectors q = Reflectors::pivoted_qr(std::move(centred), samples);
-  vectors_ = q.basis(std::min(q.size(), rows.count() - 1));
-  Vector roundings(rows.width);
-  for (Index f = 0; f < rows.width; ++f) roundings[f] = centre_.rounding(f, spread.variances[f]);
-  // The errors add up in full, since a direction past the rank is made of them.
-  const auto noise_along = [&](Index j) {
-    return std::transform_reduce(roundings.begin(), roundings.end(), vectors_.row(j).begin(), 0.0,
-                                 std::plus<>(), [](double a, double b) { return a * std::abs(b); });
-  };
-  Index rank = 0;
-  for (Index j = 0; j < vectors_.rows(); ++j) {
-    for (Index f = 0; f < rows.width; ++f) moved[order[f]] = vectors_(j, f);
-    std::ranges::copy(moved, vectors_.row(j).begin());
-    if (std::abs(q.r(j, j)) > noise_along(j)) rank = j + 1;
-  }
-  if (rank < vectors_.rows()) vectors_ = Matrix(vectors_.rows_in({0, rank}));
-
-  coordinates_ = Matrix::unset(rows.count(), rank);
-  for (Index i = 0; i < rows.count(); ++i) {
-    for (Index j = 0; j < rank; ++j) coordinates_(samples[i], j) = q.r(j, i);
-  }
-  origin_ = to_vector(include(as_row(centre_.means(features))).row(0));
+  vectors_ = std::move(basis.vectors);
+  coordinates_ = std::move(basis.coordinates);
+  origin_ = std::move(basis.origin);
+  noise_ = std::move(basis.noise);
   if (size() == 0) include(Matrix::identity(1, rows.width));
-  for (Index j = 0; j < size(); ++j) noise_[j] = noise_along(j);
 }
 
 Matrix RowSpace::project(const Rows& rows, const Centre& centre) const {

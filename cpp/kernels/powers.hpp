@@ -107,7 +107,7 @@ RIDGELEAP_INLINE void lane_powers(const Bases& bases, const double* steps, Index
   for (; lane + kVectors * kLanes <= count; lane += kVectors * kLanes) {
     Vec fewest = load(steps + lane);
     for (Index v = 1; v < kVectors; ++v) fewest = lesser(fewest, load(steps + lane + v * kLanes));
-    const double done_below = -54 / least(fewest);  // where the progress rounds to 1
+    const double done_below = -54 / fabs(least(fewest));  // where the progress rounds to 1
     for (Index j = 0; j < size; ++j) {
       if (!kWithPowers && logs[j] < done_below) {
         for (Index v = 0; v < kVectors; ++v)

@@ -91,16 +91,16 @@ class Job:
         training = deferred_training_losses(scorer, grid)
         coef, intercept, distance_left = scorer.core.refit(choices, self.per_target)
         context = Context(
-            layout,
-            route.source.weight,
-            route.intercept,
-            scorer.from_zero,
-            self.given,
-            self.axes.max_steps,
-            choices[:, -1],
-            None if converged is None else metric.score(converged),
-            distance_left,
-            explored.cut_short,
+            layout=layout,
+            total_weight=route.source.weight,
+            intercept=route.intercept,
+            from_zero=scorer.from_zero,
+            given=self.given,
+            max_steps=self.axes.max_steps,
+            best_limit=choices[:, -1],
+            converged_score=None if converged is None else metric.score(converged),
+            distance_left=distance_left,
+            cut_short=explored.cut_short,
         )
         return SearchResult(
             self._scores(losses.mean),
