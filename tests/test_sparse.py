@@ -112,3 +112,13 @@ def test_an_overflowing_loop_is_reported_at_once():
     problem = rl.Problem(*bag_of_words(3000, 3000))
     with pytest.raises(OverflowError):
         problem.weights(1, 3 * problem.max_learning_rate(1), 10**4, allow_unstable=True)
+
+
+@pytest.mark.parametrize("shape", [(20, 50), (60, 10)])
+def test_centred_dependent_features_without_an_intercept(shape):
+    X, y = correlated(*shape)
+    X = np.hstack([X, X @ np.random.default_rng(0).random((shape[1], 3))])
+    X -= X.mean(axis=0)
+    with forced_route("krylov"):
+        found = rl.Problem(X, y, fit_intercept=False).weights()
+    assert_same_fit(found, reference.closed_form(X, y, 0, 1, np.inf, fit_intercept=False))

@@ -59,16 +59,28 @@ struct KrylovSubspace : Subspace {
   Index stage = 0;
 };
 
+// The sizes below which rounding may hide a direction, or invent one.
+struct Resolution {
+  double faintest;        // the least non-zero variance of a feature
+  double mean_noise = 0;  // all that is left of the mean of centred features
+
+  Resolution(const Spread& spread, Index width) : faintest(spread.faintest(width)) {
+    for (Index j = 0; j < width; ++j)
+      mean_noise += square(4 * spread.centre.rounding(j, spread.variances[j]));
+    mean_noise = std::sqrt(mean_noise);
+  }
+};
+
 // The seeds' coordinates in feature space. On the samples' side Ritz vector u stands for Aᵀu/√θ.
 struct InFeatures {
   Vector variances;
   Matrix seeds;
   Vector scales;  // 1/√θ, or 0 for a null vector
 
-  InFeatures(const Ritz& ritz, Side side, Index feature_seeds, double faintest)
+  InFeatures(const Ritz& ritz, Side side, Index feature_seeds, Resolution resolution)
       : variances(ritz.size()), seeds(ritz.seeds), scales(ritz.size()) {
     // Null vectors that cannot be told from faint ones keep their covariances, which may be real.
-    const bool clear = is_resolved(ritz, {0, 1, kInfinity}, faintest);
+    const bool clear = is_resolved(ritz, {0, 1, kInfinity}, resolution.faintest);
     const Index nulls = clear ? ritz.nulls : 0;
     for (Index j = 0; j < ritz.size(); ++j) {
       const bool null = j < nulls;
@@ -83,7 +95,7 @@ struct InFeatures {
       }
     }
     const auto null_mean = seeds.row(0).first(nulls);
-    if (norm(null_mean) <= 16 * kEpsilon * kLiftError * norm(seeds.row(0)))
+    if (norm(null_mean) <= 16 * kEpsilon * kLiftError * norm(seeds.row(0)) + resolution.mean_noise)
       std::ranges::fill(null_mean, 0);
   }
 };
@@ -114,12 +126,14 @@ Basis implicit_basis(std::function<Matrix(ConstView)> lift, Index size, Index wi
 class KrylovFit final : public Fit {
  public:
   KrylovFit(const Rows& rows, Intercept intercept)
-      : intercept_(intercept), width_(rows.width), spread_(spread_of(rows)) {
+      : intercept_(intercept),
+        width_(rows.width),
+        spread_(spread_of(rows)),
+        resolution_(spread_, width_) {
     require_resolved(spread_.centre, spread_.variances, {0, rows.columns()});
     a_ = std::make_shared<const Weighted>(rows, centre());
     mean_ = centre().means({0, width_});
     squared_mean_ = dot(mean_, mean_);
-    faintest_ = spread_.faintest(width_);
     targets_ = Matrix::unset(rows.targets.cols, rows.count());
     for (Index i = 0; i < rows.count(); ++i) {
       for (Index k = 0; k < targets_.rows(); ++k) {
@@ -146,7 +160,7 @@ class KrylovFit final : public Fit {
   double largest_eigenvalue(double l2) const override {
     for (Index stage = 0;; ++stage) {
       const auto ritz = for_limits_->lanczos->at_stage(stage);
-      const InFeatures model(*ritz, a_->side(), 1, faintest_);
+      const InFeatures model(*ritz, a_->side(), 1, resolution_);
       Tridiagonal covariance{model.variances, Vector(ritz->size() + 1)};
       Vector mean = to_vector(model.seeds.row(0));
       covariance.diagonal.push_back(0);
@@ -173,7 +187,8 @@ class KrylovFit final : public Fit {
       const auto ritz = result->space->lanczos->at_stage(result->stage);
       const auto all = [&](auto holds) { return std::ranges::all_of(demand.hardest, holds); };
       ++setbacks;  // a Ritz value on its way to zero looks ill-conditioned for a few stages
-      if (!all([&](const Setting& s) { return is_resolved(*ritz, s, faintest_); })) continue;
+      if (!all([&](const Setting& s) { return is_resolved(*ritz, s, resolution_.faintest); }))
+        continue;
       if (!all([&](const Setting& s) {
             return has_converged(*ritz, a_->side(), s, largest_eigenvalue(s.l2));
           })) {
@@ -216,7 +231,7 @@ class KrylovFit final : public Fit {
   bool build(KrylovSubspace& out, const Start& start) const {
     const auto ritz = out.space->lanczos->at_stage(out.stage);
     const Matrix& features = out.space->features;
-    const InFeatures inside(*ritz, a_->side(), features.rows(), faintest_);
+    const InFeatures inside(*ritz, a_->side(), features.rows(), resolution_);
     const auto lift_inside = [a = a_, ritz, scales = inside.scales](ConstView coordinates) {
       if (a->side() == Side::kFeatures) return ritz->combine(coordinates);
       Matrix scaled(coordinates);
@@ -234,6 +249,7 @@ class KrylovFit final : public Fit {
       scale(rest.row(i), -1);
       add_scaled(rest.row(i), 1, features.row(i));
       if (std::abs(dot(within, rest.row(i))) > 1e-11 * square(norm(features.row(i)))) return false;
+      if (i == 0 && norm(rest.row(i)) <= resolution_.mean_noise) continue;
       extend_basis(*outside, rest.row(i), kLiftError * norm(features.row(i)));
     }
     const Matrix seeds = side_by_side(inner_products(rest, *outside), inside.seeds);
@@ -260,9 +276,10 @@ class KrylovFit final : public Fit {
   Intercept intercept_;
   Index width_;
   Spread spread_;
+  Resolution resolution_;
   std::shared_ptr<const Weighted> a_;
   Vector mean_;
-  double squared_mean_ = 0, faintest_ = 0;
+  double squared_mean_ = 0;
   Matrix targets_;  // centred and weighted
   std::shared_ptr<const Space> from_zero_, for_limits_;
 };
