@@ -1,4 +1,4 @@
-// LAPACK, errors, threads, SIMD targets, and the powers on their own.
+// LAPACK, errors, threads, SIMD targets, and the powers and bounds of plain arrays.
 #include "bindings/arrays.hpp"
 #include "core/lapack.hpp"
 #include "core/modes.hpp"
