@@ -20,8 +20,8 @@ Vector column_minima(Span values, Index columns) {
 }
 
 struct Winner {
-  const ScoredGrid* scored = nullptr;
-  Index step = 0;
+  const ScoredGrid* scored;
+  Index step;
   std::pair<double, double> steps_and_loss;
 };
 
@@ -39,13 +39,13 @@ Matrix choose(std::span<const ScoredGrid> tried, Index outputs, double tolerance
 
   Matrix table = Matrix::unset(outputs, 5);
   for (Index o = 0; o < outputs; ++o) {
-    Winner best;
+    Winner best{tried.data(), 0, {kInfinity, kInfinity}};
     for (std::size_t g = 0; g < tried.size(); ++g) {
       for (Index step = 0; step < std::ssize(tried[g].grid.steps); ++step) {
         const double loss = by_step[g][step * outputs + o];
         if (loss > thresholds[o]) continue;
         const Winner own{&tried[g], step, {tried[g].grid.steps[step], loss}};
-        if (best.scored == nullptr || own.steps_and_loss < best.steps_and_loss) best = own;
+        if (own.steps_and_loss < best.steps_and_loss) best = own;
       }
     }
     const auto& [grid, losses] = *best.scored;

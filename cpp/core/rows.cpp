@@ -145,8 +145,8 @@ std::optional<ConstView> Rows::view(Form form) const {
   const bool aligned = std::bit_cast<std::uintptr_t>(dense->data) % kSize == 0 && down % kSize == 0;
   if (!aligned || across != kSize || down < cols * kSize || !std::in_range<int>(down / kSize))
     return std::nullopt;
-  return ConstView{std::bit_cast<const double*>(dense->data), plain ? stored : width, cols,
-                   down / kSize};
+  const auto* first = reinterpret_cast<const double*>(dense->data);  // NOLINT(*-reinterpret-cast)
+  return ConstView{first, plain ? stored : width, cols, down / kSize};
 }
 
 Rows Rows::select(const Indices& rows) const {
