@@ -12,7 +12,7 @@ using Index = std::ptrdiff_t;
 // shares a learning rate.
 inline constexpr Index kGroup = 8;
 inline constexpr Index kPanel = 32;
-inline constexpr Index kSpareRows = 4;
+inline constexpr Index kSpareRows = 4;  // that cross-products need in their workspace
 
 // Rows of a padded block are a whole number of kGroup values long, with zeros in the padding.
 struct Block {
