@@ -24,6 +24,10 @@ void require_fitting(const FitOptions& options, Index width) {
           "the options are for other features");
 }
 
+void require_alike(const Rows& rows, Index width, Index columns) {
+  require(rows.width == width && rows.columns() == columns, "the rows have other columns");
+}
+
 Intercept to_intercept(std::string_view name) {
   if (name == "free") return Intercept::kFree;
   require(name == "penalised" || name == "none", "no such kind of intercept");

@@ -42,6 +42,7 @@ namespace ridgeleap {
 // Raises ValueError for arguments that the Python layer should never pass.
 void require(bool holds, const char* what);
 void require_fitting(const FitOptions& options, Index width);
+void require_alike(const Rows& rows, Index width, Index columns);
 
 template <class T>
 std::span<const T> as_span(const ArrayOf<T>& array) {

@@ -23,11 +23,6 @@ std::shared_ptr<const Fit> fit_dense(const Data& data, const FitOptions& options
   return released([&] { return dense_fit(data, options); });
 }
 
-void require_alike(const Rows& held_out, Index width, Index columns) {
-  require(held_out.width == width && held_out.columns() == columns,
-          "the held-out rows have other columns");
-}
-
 py::tuple fit_holdout(const Rows& rows, const Rows& held_out, bool summarised,
                       const FitOptions& options) {
   require_fitting(options, rows.width);

@@ -112,8 +112,7 @@ void register_validation(py::module_& module) {
   py::classh<LeaveOneOut>(module, "LeaveOneOut")
       .def(py::init([](std::shared_ptr<const Fit> fit, const Rows& rows, const FitOptions& options,
                        const std::optional<Array>& initial) {
-             require(rows.width == fit->width() && rows.columns() == fit->centre().columns(),
-                     "the rows have other columns");
+             require_alike(rows, fit->width(), fit->centre().columns());
              require_fitting(options, rows.width);
              const Start start = to_start(initial, *fit);
              return released([&] { return LeaveOneOut(fit, rows, options, start); });
