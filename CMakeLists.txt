@@ -58,6 +58,7 @@ add_library(core OBJECT
   cpp/core/predict.cpp
   cpp/core/progress_design.cpp
   cpp/core/ridge_path.cpp
+  cpp/core/ritz.cpp
   cpp/core/row_space.cpp
   cpp/core/rows.cpp
   cpp/core/scatter.cpp
@@ -65,6 +66,7 @@ add_library(core OBJECT
   cpp/core/shrinker.cpp
   cpp/core/step_plan.cpp
   cpp/core/validation.cpp
+  cpp/core/vector_store.cpp
   cpp/core/weights.cpp
   cpp/core/zolotarev.cpp
   cpp/kernels/dispatch.cpp)

@@ -7,7 +7,7 @@ import reference
 import ridgeleap as rl
 import scipy.sparse as sp
 from exact import ExactLoop, in_decimal, relative_tolerance, score_tolerance
-from helpers import INTERCEPTS, assert_same_fit, bag_of_words, correlated, halves
+from helpers import INTERCEPTS, assert_same_fit, bag_of_words, correlated, forced_route, halves
 from numpy.testing import assert_allclose
 from sklearn.datasets import load_breast_cancer, load_wine
 
@@ -97,11 +97,43 @@ TELLING_SEEDS += [7152, 17872, 12899, 9538, 1911, 4167, 24476, 38364]  # depende
 TELLING_SEEDS += [6918, 13838, 14715, 3300]  # a target's mean carried by weak directions
 TELLING_SEEDS += [1781, 4533, 8173, 12269]  # faint Ritz vectors taken for null ones
 TELLING_SEEDS += [42909]  # M's top mode, slow to settle in a Krylov space
+TELLING_SEEDS += [37909, 46397, 41117, 9093, 49821]  # Ritz pairs that need sharpening
+TELLING_SEEDS += [25383, 40351]  # leave-one-out with a penalised intercept and an offset
+TELLING_SEEDS += [23444, 5034, 17759, 50119, 51879]  # few rows, very unequally weighted
+TELLING_SEEDS += [10948]  # a start along a kernel's faint directions
+TELLING_SEEDS += [30759]  # a fold that makes large wide columns dependent
 
 
 @pytest.mark.parametrize("seed", TELLING_SEEDS)
 def test_telling_fuzz_cases(seed):
     assert fuzzing.outcome(seed)[0] in ("exact", "sensitive", "refused")
+
+
+@pytest.mark.parametrize("cv", [4, "loo"])
+@pytest.mark.parametrize("size", [1e-6, 1e-9, 1e-20])
+def test_wide_folds_that_lack_a_large_category(size, cv):
+    X, y = correlated(12, 30)
+    X = np.column_stack([size * X, np.eye(4)[np.append(np.arange(11) % 3, 3)]])
+    tests = np.arange(12).reshape(12 if cv == "loo" else cv, -1)
+    splits = [(np.delete(np.arange(12), test), test) for test in tests]
+    found = rl.search(X, y, cv=cv if cv == "loo" else splits, l2=0, steps=np.inf).fold_scores
+    for (train, test), score in zip(splits, found.ravel(), strict=True):
+        exact = ExactLoop(X[train], y[train], convert=in_decimal)
+        assert_allclose(score, exact.scores(exact.thetas(0, 1, [np.inf]), X[test], y[test]), 1e-9)
+
+
+@pytest.mark.parametrize("route", ["tall", "krylov"])
+def test_a_close_fit_predicts_rows_unlike_its_own(route):
+    rng = np.random.default_rng(0)
+    turn = np.linalg.qr(rng.standard_normal((8, 8)))[0]
+    X = np.vstack([rng.standard_normal((300, 8)) * np.geomspace(1, 0.004, 8) @ turn, turn[-1]])
+    y = X @ rng.standard_normal(8) + 1e-5 * rng.standard_normal(301)
+    train, test = (X[:-1], y[:-1]), (X[-1:], y[-1:])
+    with forced_route(route):
+        score = rl.search(*train, validation=test, l2=0, steps=np.inf).best.score
+    exact = ExactLoop(*train, convert=in_decimal)
+    truth = exact.scores(exact.thetas(0, 1, [np.inf]), *test)
+    assert abs(score - truth) <= score_tolerance(truth, relative_tolerance([np.inf], 0), test[1])
 
 
 @pytest.mark.parametrize("options", INTERCEPTS)

@@ -208,18 +208,20 @@ Spread spread_of(const Rows& rows) {
   return spread;
 }
 
-// Those errors grow as the mean times the root of the condition. They fit within the share of the
-// variance that scores may err by while the mean is within 100 deviations. A hundredth of the usual
-// condition brings them within the share of the mean itself.
-double trusted_condition(const Centre& centre, Span target_variances) {
+// Those errors grow as the target times the root of the condition. They fit within the share of a
+// score that it may err by while the target is within 100 residuals. The harmless condition brings
+// them within the share of the target itself.
+double trusted_condition(const Centre& centre, Span target_variances, Span unexplained,
+                         Index rank) {
   const Index width = centre.columns() - std::ssize(target_variances);
+  // A fit through every row says nothing about other rows.
+  if (unexplained.empty() || centre.count <= rank + 1) unexplained = target_variances;
   double share = 1;
   for (Index k = 0; k < std::ssize(target_variances); ++k) {
-    const double squared_mean = square(centre.mean(width + k));
-    if (share * squared_mean > 1e4 * target_variances[k])
-      share = 1e4 * target_variances[k] / squared_mean;
+    const double size = square(centre.mean(width + k)) + target_variances[k];
+    if (size > 0) share = std::min(share, 1e4 * unexplained[k] / size);
   }
-  return kTrustedCondition * std::max(share, 0.01);
+  return std::max(kTrustedCondition * share, kHarmlessCondition);
 }
 
 void require_resolved(const Centre& centre, Span variances, Range columns) {

@@ -64,9 +64,11 @@ struct Spread {
 // Means and variances alone. For sparse rows, only nearly full columns get a non-zero shift.
 Spread spread_of(const Rows& rows);
 
-// How far cross-products' rounding may be magnified. It is less for a target far from zero: weights
-// of that size can carry its mean, and their errors must stay small beside its spread.
-double trusted_condition(const Centre& centre, Span target_variances);
+// How far cross-products' rounding may be magnified. It is less for a target that is large beside
+// what a fit of `rank` features leaves `unexplained`: the weights' errors grow with the first, and
+// must stay small beside the second.
+double trusted_condition(const Centre& centre, Span target_variances, Span unexplained = {},
+                         Index rank = 0);
 
 // Throws BadValues for a column so small that its squares underflow.
 void require_resolved(const Centre& centre, Span variances, Range columns);

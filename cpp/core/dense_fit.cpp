@@ -52,22 +52,33 @@ DenseFit::DenseFit(const Scatter& scatter, const std::function<Moments()>& momen
   const double resolved = least_variance_ > square(std::ranges::max(noise)) ? least_variance_ : 0;
   const double least_top =
       std::max(scales_.largest, scales_.squared_mean + (intercept_ == Intercept::kNone ? 0 : 1));
-  const double condition = trusted_condition(centre_, target_variances_);
-  if (scales_.largest > 0 &&
-      options.reach.trusts(resolved, scales_.largest, least_top, condition)) {
+  if (scales_.largest > 0 && is_accurate(resolved, options.reach.blur(least_top))) {
     scales_.smallest = std::max(least_variance_, kEpsilon * scales_.largest);
     if (complete_.model) work_in_eigenvectors();
     return;
   }
 
-  Diagonal diagonal =
-      diagonalise(moments(), {&covariance_, &q_, seeds_}, mean, noise, intercept_, condition);
+  const Moments summary = moments();
+  Diagonal diagonal = diagonalise(
+      summary, {&covariance_, &q_, seeds_}, mean, noise, intercept_,
+      trusted_condition(centre_, target_variances_, summary.unexplained, summary.factor.rows()));
   complete_ = {model_of(std::move(diagonal.eigen.values), diagonal.seeds),
                std::make_shared<const Matrix>(std::move(diagonal.eigen.vectors))};
   work_in_eigenvectors();
   nulls_ = std::ranges::count(covariance_.diagonal, 0.0);
   scales_.smallest = least_variance_ = nulls_ < width ? covariance_.diagonal[nulls_] : 0;
   scales_.largest = covariance_.diagonal.back();
+}
+
+bool DenseFit::is_accurate(double least_variance, double blur) const {
+  const double condition = scales_.largest / (least_variance + blur);
+  if (condition <= kHarmlessCondition || condition > kTrustedCondition)
+    return condition <= kHarmlessCondition;
+  const ConstView covariances = seeds_.rows_in({1, seeds_.rows()});
+  return condition <=
+         trusted_condition(centre_, target_variances_,
+                           left_by_ridge(covariance_, covariances, target_variances_, blur),
+                           width());
 }
 
 void DenseFit::work_in_eigenvectors() {

@@ -144,11 +144,16 @@ Diagonal diagonalise(const Moments& moments, Reduced reduced, Span mean, Span no
     const NullMean part(result, nulls);
     if (settles(part, part.from_factor(kSafety * std::sqrt(largest)))) return result;
   }
-  Diagonal result = from_svd(deflated_graded_svd(moments.features(), noise), moments, mean);
+  Vector errors(width);  // ours, without the rounding of the inputs
+  for (Index j = 0; j < width; ++j) {
+    errors[j] =
+        std::max(noise[j] - kEpsilon * std::abs(moments.centre.mean(j)), kEpsilon * noise[j]);
+  }
+  // If only the lack of rows makes features dependent, no dependency has been rounded.
+  const bool few_rows = moments.factor.rows() + 1 == moments.centre.count;
+  Diagonal result =
+      from_svd(deflated_graded_svd(moments.features(), few_rows ? errors : noise), moments, mean);
   NullMean part(result, nulls);
-  Vector errors(width);
-  for (Index j = 0; j < width; ++j)
-    errors[j] = noise[j] - kEpsilon * std::abs(moments.centre.mean(j));
   part.clear_if_within(4 * part.along(noise), part.from_factor(part.along(errors)));
   return result;
 }

@@ -1,7 +1,7 @@
 // An orthonormal basis for wide rows whose features differ greatly in size.
 //
-// The features are taken in tiers, from the largest down. Dependencies within a tier are removed
-// before the next one joins, or their rounding would pass for directions among the smaller ones.
+// The features are taken in tiers of size, and each tier gets vectors of its own. Mixed with large
+// features, small ones would lose their digits wherever some rows make the large ones dependent.
 #pragma once
 
 #include "core/centre.hpp"

@@ -100,11 +100,19 @@ Matrix Reflectors::r_block(Index rows, Range columns) const {
   return block;
 }
 
+Matrix remove_span(ConstView basis, View vectors, int sweeps) {
+  Matrix coordinates(vectors.rows, basis.rows);
+  for (int sweep = 0; sweep < sweeps; ++sweep) {
+    const Matrix found = inner_products(vectors, basis);
+    multiply(found, basis, Form::kPlain, vectors, -1, 1);
+    add(coordinates, found);
+  }
+  return coordinates;
+}
+
 void extend_basis(Matrix& basis, Span vector, double size) {
   Matrix rest(as_row(vector));
-  for (int sweep = 0; sweep < 2; ++sweep) {
-    multiply(inner_products(rest, basis), basis, Form::kPlain, rest, -1, 1);
-  }
+  remove_span(basis, rest, 2);
   const double length = norm(rest.row(0));
   if (length <= 16 * kEpsilon * size) return;
   scale(rest.row(0), 1 / length);

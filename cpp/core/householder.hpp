@@ -33,6 +33,10 @@ class Reflectors {
   Index offset_ = 0;
 };
 
+// Takes from each of `vectors` its part in the span of the orthonormal rows of `basis`, and returns
+// that part's coordinates. Each sweep removes the rounding that the last one left.
+Matrix remove_span(ConstView basis, View vectors, int sweeps);
+
 // Appends the part of `vector` outside the orthonormal rows of `basis`, unless that is the rounding
 // of something `size` long.
 void extend_basis(Matrix& basis, Span vector, double size);

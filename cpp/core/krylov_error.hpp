@@ -3,7 +3,8 @@
 
 #include <cstdint>
 
-#include "core/lanczos.hpp"
+#include "core/model.hpp"
+#include "core/ritz.hpp"
 
 namespace ridgeleap {
 

@@ -5,6 +5,7 @@
 
 #include "core/centred_rows.hpp"
 #include "core/krylov_error.hpp"
+#include "core/lanczos.hpp"
 
 namespace ridgeleap {
 
@@ -39,24 +40,41 @@ class Weighted {
 };
 
 // A Krylov space whose seeds are some vectors of features and then some of samples.
-struct Space {
-  Matrix features;
-  std::shared_ptr<SharedLanczos> lanczos;
-
-  Space(const std::shared_ptr<const Weighted>& a, Matrix feature_seeds, ConstView sample_seeds)
-      : features(std::move(feature_seeds)) {
-    const Lanczos::Operator down = [a](ConstView vectors) { return a->times(vectors); };
-    const Lanczos::Operator up = [a](ConstView vectors) { return a->transposed_times(vectors); };
-    lanczos =
-        a->side() == Side::kFeatures
-            ? std::make_shared<SharedLanczos>(down, up, stacked(features, up(sample_seeds)))
-            : std::make_shared<SharedLanczos>(up, down, stacked(down(features), sample_seeds));
+class Space {
+ public:
+  Space(const std::shared_ptr<const Weighted>& a, Matrix feature_seeds,
+        std::shared_ptr<const Matrix> sample_seeds)
+      : features_(std::move(feature_seeds)),
+        samples_(std::move(sample_seeds)),
+        side_(a->side()),
+        op_{[a](ConstView vectors) { return a->times(vectors); },
+            [a](ConstView vectors) { return a->transposed_times(vectors); }} {
+    if (side_ == Side::kSamples) std::swap(op_.first, op_.second);
+    lanczos_ = std::make_unique<SharedLanczos>(
+        op_, side_ == Side::kFeatures ? stacked(features_, op_.second(*samples_))
+                                      : stacked(op_.second(features_), *samples_));
   }
+
+  const Matrix& features() const { return features_; }
+  std::shared_ptr<const Ritz> at_stage(Index stage) const { return lanczos_->at_stage(stage); }
+  std::shared_ptr<const Ritz> sharpen(const Ritz& ritz) const {
+    return std::make_shared<const Ritz>(side_ == Side::kFeatures
+                                            ? sharpened(ritz, op_, *samples_, features_.rows())
+                                            : sharpened(ritz, op_, features_, 0));
+  }
+
+ private:
+  Matrix features_;
+  std::shared_ptr<const Matrix> samples_;
+  Side side_;
+  Operator op_;
+  std::unique_ptr<SharedLanczos> lanczos_;
 };
 
 struct KrylovSubspace : Subspace {
   std::shared_ptr<const Space> space;
   Index stage = 0;
+  bool sharp = false;
 };
 
 // The sizes below which rounding may hide a direction, or invent one.
@@ -134,32 +152,30 @@ class KrylovFit final : public Fit {
     a_ = std::make_shared<const Weighted>(rows, centre());
     mean_ = centre().means({0, width_});
     squared_mean_ = dot(mean_, mean_);
-    targets_ = Matrix::unset(rows.targets.cols, rows.count());
+    Matrix targets = Matrix::unset(rows.targets.cols, rows.count());
     for (Index i = 0; i < rows.count(); ++i) {
-      for (Index k = 0; k < targets_.rows(); ++k) {
-        targets_(k, i) = (rows.targets(rows.position(i), k) - centre().shift[width_ + k]) -
-                         centre().remainder[width_ + k];
+      for (Index k = 0; k < targets.rows(); ++k) {
+        targets(k, i) = (rows.targets(rows.position(i), k) - centre().shift[width_ + k]) -
+                        centre().remainder[width_ + k];
       }
     }
-    targets_ = a_->weigh(std::move(targets_));
+    targets_ = std::make_shared<const Matrix>(a_->weigh(std::move(targets)));
     from_zero_ = std::make_shared<const Space>(a_, Matrix(as_row(mean_)), targets_);
 
     // The targets' space can miss the largest eigenvalue; a random vector's does not.
     std::mt19937_64 generator(rows.count());
-    Matrix random = Matrix::unset(1, rows.count());
-    for (double& value : random.row(0)) value = std::ldexp(generator() >> 11U, -53) - 0.5;
+    const auto random = std::make_shared<Matrix>(1, rows.count());
+    for (double& value : random->row(0)) value = std::ldexp(generator() >> 11U, -53) - 0.5;
     for_limits_ = std::make_shared<const Space>(a_, Matrix(as_row(mean_)), random);
   }
 
   const Centre& centre() const override { return spread_.centre; }
   Index width() const override { return width_; }
-  Scales scales() const override {
-    return {0, for_limits_->lanczos->at_stage(0)->largest(), squared_mean_};
-  }
+  Scales scales() const override { return {0, for_limits_->at_stage(0)->largest(), squared_mean_}; }
 
   double largest_eigenvalue(double l2) const override {
     for (Index stage = 0;; ++stage) {
-      const auto ritz = for_limits_->lanczos->at_stage(stage);
+      const auto ritz = for_limits_->at_stage(stage);
       const InFeatures model(*ritz, a_->side(), 1, resolution_);
       Tridiagonal covariance{model.variances, Vector(ritz->size() + 1)};
       Vector mean = to_vector(model.seeds.row(0));
@@ -183,20 +199,27 @@ class KrylovFit final : public Fit {
     auto result = std::make_shared<KrylovSubspace>();
     result->space = known != nullptr ? known->space : space_from(start);
     result->stage = known != nullptr ? known->stage : 0;
+    Vector tops;
+    for (const Setting& setting : demand.hardest) tops.push_back(largest_eigenvalue(setting.l2));
     for (int setbacks = 0; setbacks <= 5; ++result->stage) {
-      const auto ritz = result->space->lanczos->at_stage(result->stage);
-      const auto all = [&](auto holds) { return std::ranges::all_of(demand.hardest, holds); };
+      const auto ritz = result->space->at_stage(result->stage);
       ++setbacks;  // a Ritz value on its way to zero looks ill-conditioned for a few stages
-      if (!all([&](const Setting& s) { return is_resolved(*ritz, s, resolution_.faintest); }))
+      if (!std::ranges::all_of(demand.hardest, [&](const Setting& setting) {
+            return is_resolved(*ritz, setting, resolution_.faintest);
+          }))
         continue;
-      if (!all([&](const Setting& s) {
-            return has_converged(*ritz, a_->side(), s, largest_eigenvalue(s.l2));
+      if (!std::ranges::equal(demand.hardest, tops, [&](const Setting& setting, double top) {
+            return has_converged(*ritz, a_->side(), setting, top);
           })) {
         setbacks = 0;
         continue;
       }
-      if (known != nullptr && known->stage == result->stage) return previous;
-      if (build(*result, start)) return result;
+      const bool same = known != nullptr && known->stage == result->stage;
+      if (same && (known->sharp || is_accurate(*known->model, demand))) return previous;
+      result->sharp =
+          same || !build(*result, ritz, start, 1e-13) || !is_accurate(*result->model, demand);
+      if (!result->sharp || build(*result, result->space->sharpen(*ritz), start, 1e-11))
+        return result;
     }
     throw OutOfReach("the data is too ill-conditioned for products with X alone");
   }
@@ -227,10 +250,26 @@ class KrylovFit final : public Fit {
         a_, stacked(as_row(mean_), start.cols_in({1, start.cols()})), targets_);
   }
 
-  // Fails where rounding has left the lifted Ritz vectors too far from orthonormal.
-  bool build(KrylovSubspace& out, const Start& start) const {
-    const auto ritz = out.space->lanczos->at_stage(out.stage);
-    const Matrix& features = out.space->features;
+  // Whether the rounding of Lanczos's steps, which is that of cross-products, does no harm.
+  bool is_accurate(const Model& model, const Demand& demand) const {
+    const auto least = std::ranges::upper_bound(model.variances, 0);
+    if (least == model.variances.end()) return true;
+    double blur = kInfinity;
+    for (const Setting& setting : demand.hardest)
+      blur = std::min(blur, setting.l2 + setting.blur());
+    const double condition = model.variances.back() / (*least + blur);
+    return condition <= kHarmlessCondition ||
+           condition <= trusted_condition(centre(), model.target_variances,
+                                          left_by_ridge({model.variances, Vector(model.size())},
+                                                        model.covariances, model.target_variances,
+                                                        blur + kEpsilon * *least),
+                                          width_);
+  }
+
+  // Fails where rounding has left the lifted Ritz vectors more than `skew` from orthonormal.
+  bool build(KrylovSubspace& out, const std::shared_ptr<const Ritz>& ritz, const Start& start,
+             double skew) const {
+    const Matrix& features = out.space->features();
     const InFeatures inside(*ritz, a_->side(), features.rows(), resolution_);
     const auto lift_inside = [a = a_, ritz, scales = inside.scales](ConstView coordinates) {
       if (a->side() == Side::kFeatures) return ritz->combine(coordinates);
@@ -248,7 +287,7 @@ class KrylovFit final : public Fit {
       const Vector within = to_vector(rest.row(i));
       scale(rest.row(i), -1);
       add_scaled(rest.row(i), 1, features.row(i));
-      if (std::abs(dot(within, rest.row(i))) > 1e-11 * square(norm(features.row(i)))) return false;
+      if (std::abs(dot(within, rest.row(i))) > skew * square(norm(features.row(i)))) return false;
       if (i == 0 && norm(rest.row(i)) <= resolution_.mean_noise) continue;
       extend_basis(*outside, rest.row(i), kLiftError * norm(features.row(i)));
     }
@@ -280,7 +319,7 @@ class KrylovFit final : public Fit {
   std::shared_ptr<const Weighted> a_;
   Vector mean_;
   double squared_mean_ = 0;
-  Matrix targets_;  // centred and weighted
+  std::shared_ptr<const Matrix> targets_;  // centred and weighted
   std::shared_ptr<const Space> from_zero_, for_limits_;
 };
 

@@ -139,6 +139,7 @@ LeaveOneOut::Frame LeaveOneOut::frame(bool penalised) const {
   const Model& model = *subspace_->model;
   const Centre& centre = fit_->centre();
   const bool centred = penalised && model.intercept == Intercept::kFree;
+  const bool spans_ones = model.intercept != Intercept::kNone;
   const Modes modes(centred ? without_means(model) : model, 0);
 
   Frame frame;
@@ -175,7 +176,7 @@ LeaveOneOut::Frame LeaveOneOut::frame(bool penalised) const {
       if (centred) frame.u(some.begin + i, rank) = root;
       for (Index k = 0; k < model.targets(); ++k) {
         const double level =
-            (centred ? 0 : model.target_means[k]) - (starts > 0 ? predicted(rank + k) : 0);
+            (spans_ones ? 0 : model.target_means[k]) - (starts > 0 ? predicted(rank + k) : 0);
         frame.residuals(some.begin + i, k) = root * (block(i, rows_.width + k) + level);
       }
     }
@@ -186,6 +187,11 @@ LeaveOneOut::Frame LeaveOneOut::frame(bool penalised) const {
   Matrix targets = transposed(frame.residuals);
   frame.targets = project_out(frame.u, targets);
   frame.residuals = transposed(targets);
+  // The means are known to lie in the frame. Projecting them would leave their rounding behind.
+  for (Index k = 0; spans_ones && k < model.targets(); ++k) {
+    for (Index j = 0; j < rank; ++j)
+      frame.targets(k, j) += model.target_means[k] * used(j, model.size());
+  }
   frame.remainders = remainders_of(frame.u, skew, frame.residuals);
   frame.doubtful = doubtful_rows(frame.u, frame.eigenvalues, frame.remainders, skew + kEpsilon);
   return frame;

@@ -11,6 +11,8 @@ namespace ridgeleap {
 // Cross-products are trusted while their rounding is magnified by no more than this, which leaves
 // a factor of ten below the promised 1e-9.
 inline constexpr double kTrustedCondition = 1e5;
+// Some targets allow less, but none less than this.
+inline constexpr double kHarmlessCondition = 1e3;
 
 // Squares, and products of squares with ratios of them, must stay within float64.
 inline constexpr double kLargestValue = 1e100;
@@ -23,10 +25,8 @@ struct Reach {
   double most_steps = kInfinity;
 
   // Stable rates are below 1/`least_top`, a lower bound on M's largest eigenvalue.
-  bool trusts(double smallest_variance, double largest_variance, double least_top,
-              double condition) const {
-    const double blur = smallest_l2 + least_top / (2 * std::max(most_steps, 1.0));
-    return largest_variance <= condition * (smallest_variance + blur);
+  double blur(double least_top) const {
+    return smallest_l2 + least_top / (2 * std::max(most_steps, 1.0));
   }
 };
 

@@ -157,6 +157,13 @@ inline Matrix stacked(ConstView top, ConstView bottom) {
   return result;
 }
 
+inline Matrix reordered(ConstView matrix, const Indices& rows) {
+  Matrix result = Matrix::unset(std::ssize(rows), matrix.cols);
+  for (Index i = 0; i < result.rows(); ++i)
+    std::ranges::copy(matrix.row(rows[i]), result.row(i).begin());
+  return result;
+}
+
 inline double dot(Span a, Span b) {
   return std::transform_reduce(a.begin(), a.end(), b.begin(), 0.0);
 }

@@ -22,6 +22,17 @@ Matrix start_parameters(const Model& model, const Start& start, ConstView coordi
   return parameters;
 }
 
+Vector left_by_ridge(const Tridiagonal& covariance, ConstView covariances, Vector target_variances,
+                     double l2) {
+  Matrix weights(covariances);
+  covariance.solve(l2, 1, weights);
+  for (Index k = 0; k < weights.rows(); ++k) {
+    const Span w = weights.row(k);
+    target_variances[k] -= dot(w, covariances.row(k)) + square(std::sqrt(l2) * norm(w));
+  }
+  return target_variances;
+}
+
 // Beyond its poles h(μ) = zᵀ(μ − diagonal part)⁻¹z falls, and 1/h is concave. So Newton's method
 // on 1/h = 1 climbs to the root from below without overshooting.
 double largest_eigenvalue(const Tridiagonal& covariance, double largest_variance, Span mean,

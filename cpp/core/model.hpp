@@ -107,6 +107,10 @@ class Fit {
       const Demand& demand, const Start& start, std::shared_ptr<const Subspace> previous) const = 0;
 };
 
+// The variance that a converged fit leaves in each target. `covariances` has a row for each.
+Vector left_by_ridge(const Tridiagonal& covariance, ConstView covariances, Vector target_variances,
+                     double l2);
+
 // μ_max(M(l2)) from the covariance in tridiagonal form, its largest eigenvalue, and the mean.
 double largest_eigenvalue(const Tridiagonal& covariance, double largest_variance, Span mean,
                           Intercept intercept, double l2);

@@ -64,11 +64,7 @@ void spread_out(std::span<double> row, const Indices& columns) {
 }
 
 void sort_modes(Modes& modes) {
-  const Indices order = ascending_order(modes.eigenvalues);
-  Matrix vectors = Matrix::unset(modes.size(), modes.vectors.cols());
-  for (Index j = 0; j < modes.size(); ++j)
-    std::ranges::copy(modes.vectors.row(order[j]), vectors.row(j).begin());
-  modes.vectors = std::move(vectors);
+  modes.vectors = reordered(modes.vectors, ascending_order(modes.eigenvalues));
   std::ranges::sort(modes.eigenvalues);
 }
 

@@ -24,13 +24,16 @@ struct Source {
   }
 };
 
-// Targets that the features explain so well that the rest cancels in the scatter.
-Indices closely_fitted(const Cholesky& cholesky, Span variances, Span unexplained) {
+// Targets that the features explain so well that the scatter's rounding would show: in the rest,
+// which cancels, or in the weight of the smallest feature, once magnified beyond `spare`.
+Indices closely_fitted(const Cholesky& cholesky, Span variances, Span unexplained, double spare) {
   const Index width = std::ssize(variances) - std::ssize(unexplained);
   Indices suspects;
   for (Index k = 0; k < std::ssize(unexplained); ++k) {
     if (unexplained[k] < variances[width + k] / 2) suspects.push_back(width + k);
   }
+  double faintest = kInfinity;
+  for (const Index pivot : cholesky.pivots()) faintest = std::min(faintest, variances[pivot]);
   Indices found;
   for_each_block({0, std::ssize(suspects)}, 256, [&](Range range) {
     const Indices some(suspects.begin() + range.begin, suspects.begin() + range.end);
@@ -39,7 +42,9 @@ Indices closely_fitted(const Cholesky& cholesky, Span variances, Span unexplaine
       double terms = variances[some[v]];
       for (Index j = 0; j < width; ++j) terms += square(combinations(v, j)) * variances[j];
       const double allowed = 1e-14 * variances[some[v]] + 1e-10 * unexplained[some[v] - width];
-      if (4 * kEpsilon * terms > allowed) found.push_back(some[v]);
+      if (4 * kEpsilon * terms > allowed ||
+          std::sqrt(terms) > spare * std::sqrt(faintest) * norm(combinations.row(v)))
+        found.push_back(some[v]);
     }
   });
   return found;
@@ -82,8 +87,8 @@ std::optional<Moments> from_products(const Source& source) {
     lengths[j] = std::sqrt(variances[j]) > source.noise[j] ? std::sqrt(variances[j]) : 0;
   }
   Cholesky cholesky(scatter.covariances(), lengths, source.most_rank());
-  if (cholesky.condition() > trusted_condition(scatter.centre, scatter.target_variances))
-    return std::nullopt;
+  const double condition = cholesky.condition();
+  if (condition > trusted_condition(scatter.centre, scatter.target_variances)) return std::nullopt;
 
   Moments moments{scatter.centre, width, cholesky.factor(), scatter.target_variances};
   for (Index i = 0; i < cholesky.rank(); ++i) {
@@ -93,7 +98,9 @@ std::optional<Moments> from_products(const Source& source) {
   }
   for (double& value : moments.unexplained) value = std::max(value, 0.0);
 
-  Indices doubtful = closely_fitted(cholesky, variances, moments.unexplained);
+  const double trusted = trusted_condition(scatter.centre, scatter.target_variances,
+                                           moments.unexplained, cholesky.rank());
+  Indices doubtful = closely_fitted(cholesky, variances, moments.unexplained, trusted / condition);
   for (const Index feature : cholesky.dependents()) doubtful.push_back(feature);
   if (doubtful.empty()) return moments;
 
@@ -130,8 +137,22 @@ void keep_leading_rows(Moments& moments, const Reflectors& q, const Indices& pos
   }
 }
 
+// In this order QR errs little beside each row's own size, however unequal their weights.
+void put_longest_rows_first(Moments& moments) {
+  const ConstView features = moments.features();
+  Vector units(features.cols);
+  add_column_squares(units, features);
+  for (double& unit : units) unit = unit > 0 ? 1 / std::sqrt(unit) : 0;
+  Vector keys(features.rows);
+  for (Index i = 0; i < features.rows; ++i) {
+    for (Index j = 0; j < features.cols; ++j) keys[i] -= square(features(i, j) * units[j]);
+  }
+  moments.factor = reordered(moments.factor, ascending_order(keys));
+}
+
 // Drops the directions in which the features vary by no more than their rounding.
 void reveal_rank(Moments& moments, const Source& source) {
+  put_longest_rows_first(moments);
   Matrix columns = transposed(moments.features());
   for (Index j = 0; j < moments.width; ++j) {
     const bool constant = norm(columns.row(j)) <= source.noise[j];
@@ -187,6 +208,7 @@ Moments factor_by_qr(Index count, Index width, Index targets,
       copy(moments.factor, taller);
       load(range, taller.rows_in({moments.factor.rows(), taller.rows()}));
       moments.factor = std::move(taller);
+      put_longest_rows_first(moments);
       triangularise(moments);
     });
     return moments;
@@ -199,6 +221,7 @@ Moments factor_by_qr(Index count, Index width, Index targets,
       [](Moments& total, const Moments& part) {
         total.factor = stacked(total.factor, part.factor);
         add_scaled(total.unexplained, 1, part.unexplained);
+        put_longest_rows_first(total);
         triangularise(total);
       });
 }

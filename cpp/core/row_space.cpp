@@ -122,7 +122,7 @@ bool RowSpace::factor_kernel(const Rows& rows, const Spread& spread, Reach reach
   // Rows that differ only in faint features would pass for dependent.
   const bool may_hide =
       cholesky.rank() < count && spread.faintest(rows.width) < kEpsilon * variance;
-  if ((cholesky.condition() > trusted || may_hide) && !reach.trusts(0, variance, variance, trusted))
+  if ((cholesky.condition() > trusted || may_hide) && variance > trusted * reach.blur(variance))
     return false;
   if (!settle_dependents(cholesky, CentredRows(rows, centre_), lengths)) return false;
 

@@ -118,11 +118,12 @@ def search(
     held_out = None if validation is None else read_validation(validation, source)
     start = read_start(initial, source.layout, intercept)
     kind = kind_for(source, held_out)
+    # A penalty hides a kernel's faint directions only if the loop starts without them.
+    stirred = kind == "wide" and start is not None and start[:, 1:].any()
+    reach = Reach() if by_row or stirred else job.reach
 
     def make_scorer(bar: Any) -> Scorer:
-        route, moved = Route(source, intercept, Reach() if by_row else job.reach, kind).starting_at(
-            start
-        )
+        route, moved = Route(source, intercept, reach, kind).starting_at(start)
         if held_out is not None:
             folds = holdout(route, held_out, job.metric.is_squared)
         elif isinstance(source, Moments):
