@@ -29,14 +29,41 @@ void refit(const Reflectors& q, Index dependent, const Indices& support, std::sp
   for (Index s = 0; s < count; ++s) found[support[s]] = fewer(0, s);
 }
 
+// Puts first a basis of the columns, which are in units of their noise. It takes the one with most
+// left in real units, unless that is rounding, so a dependency among large columns is complete
+// before a small one joins.
+Indices largest_basis_first(Matrix columns, Span noise) {
+  Indices order(columns.rows());
+  std::iota(order.begin(), order.end(), 0);
+  Vector errors(columns.rows(), 1);  // squared
+  Vector lengths(columns.rows());
+  for (Index j = 0; j < columns.rows(); ++j) lengths[j] = norm(columns.row(j));
+  const auto merit = [&](Index j) {
+    const double clearance = square(lengths[j]) / (4 * errors[j]);
+    return std::pair(std::min(clearance, 1.0), lengths[j] * noise[j]);
+  };
+  for (auto next = order.begin(); next != order.begin() + columns.cols(); ++next) {
+    checkpoint();
+    std::iter_swap(next, std::ranges::max_element(next, order.end(), {}, merit));
+    const Span pivot = columns.row(*next);
+    for (const Index j : std::span(next + 1, order.end())) {
+      const double share = dot(columns.row(j), pivot) / square(lengths[*next]);
+      add_scaled(columns.row(j), -share, pivot);
+      lengths[j] = norm(columns.row(j));
+      errors[j] += square(share) * errors[*next];
+    }
+  }
+  return order;
+}
+
 // A null vector to a row.
 Matrix dependencies_of(ConstView factor, Span noise) {
   const Index rank = factor.rows;
   const Index width = factor.cols;
   Matrix columns = transposed(factor);
   for (Index j = 0; j < width; ++j) scale(columns.row(j), 1 / noise[j]);
-  Indices order;
-  const Reflectors q = Reflectors::pivoted_qr(std::move(columns), order);
+  const Indices order = largest_basis_first(columns, noise);
+  const Reflectors q = Reflectors::qr(reordered(columns, order));
   Matrix found = coefficients(q, rank, {rank, width});
 
   Matrix inverse = Matrix::identity(rank, rank);

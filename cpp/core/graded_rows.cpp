@@ -1,5 +1,7 @@
 #include "core/graded_rows.hpp"
 
+#include <ranges>
+
 #include "core/householder.hpp"
 #include "core/parallel.hpp"
 
@@ -9,23 +11,36 @@ namespace {
 
 constexpr double kTierRatio = 1e8;  // of variances
 
-// Some features, longest first: in that order pivoted QR errs little beside each one's own size.
+// A feature that depends on larger ones ends in rounding, which would tilt the faint directions.
+void clear_rounding_at_end(std::span<double> column) {
+  double allowed = square(16 * kEpsilon * norm(column));
+  for (double& value : std::views::reverse(column)) {
+    allowed -= square(value);
+    if (allowed < 0) return;
+    value = 0;
+  }
+}
+
+// Some features of like size, with an orthonormal basis of their rows.
 class Tier {
  public:
-  Tier(const Rows& rows, const Spread& spread, std::span<const Index> features)
-      : features_(features), vectors_(0, std::ssize(features)) {
-    Matrix centred = Matrix::unset(rows.count(), vectors_.cols());
-    Matrix row = Matrix::unset(1, rows.width);
-    for (Index i = 0; i < rows.count(); ++i) {
-      load_centred(rows, {i, i + 1}, {0, rows.width}, spread.centre, row);
-      for (Index j = 0; j < centred.cols(); ++j) centred(i, j) = row(0, features[j]);
-    }
+  Tier(const Rows& rows, const Spread& spread, std::span<const Index> features) {
+    Matrix columns = Matrix::unset(std::ssize(features), rows.count());
+    Matrix strip = Matrix::unset(kGroup, rows.width);
+    for_each_block({0, rows.count()}, kGroup, [&](Range some) {
+      load_centred(rows, some, {0, rows.width}, spread.centre, strip.rows_in({0, some.size()}));
+      for (Index j = 0; j < columns.rows(); ++j) {
+        for (Index i = 0; i < some.size(); ++i) columns(j, some.begin + i) = strip(i, features[j]);
+      }
+    });
+    const Reflectors q = Reflectors::pivoted_qr(std::move(columns), features_);
     Vector mean;
-    for (const Index f : features) {
+    for (Index& f : features_) {
+      f = features[f];
       mean.push_back(spread.centre.mean(f));
       roundings_.push_back(spread.centre.rounding(f, spread.variances[f]));
     }
-    factor(std::move(centred));
+    factor(q, rows.count());
     include_mean(mean);
   }
 
@@ -49,19 +64,20 @@ class Tier {
                                  std::plus<>(), [](double a, double b) { return a * std::abs(b); });
   }
 
-  void factor(Matrix centred) {
-    const Index count = centred.rows();
-    Indices samples;
-    const Reflectors q = Reflectors::pivoted_qr(std::move(centred), samples);
-    const Matrix directions = q.basis(std::min(q.size(), count - 1));
+  // The centred rows are `q`'s Q·R, and a second QR makes R's rows orthonormal.
+  void factor(const Reflectors& q, Index count) {
+    Matrix r = transposed(q.r_block(q.size(), {0, std::ssize(features_)}));
+    for (Index j = 0; j < r.rows(); ++j) clear_rounding_at_end(r.row(j));
+    const Reflectors z = Reflectors::qr(transposed(r));
+    const Matrix directions = z.basis(std::min(z.size(), count - 1));
     Index rank = directions.rows();
-    while (rank > 0 && std::abs(q.r(rank - 1, rank - 1)) <= noise_along(directions.row(rank - 1)))
+    while (rank > 0 && std::abs(z.r(rank - 1, rank - 1)) <= noise_along(directions.row(rank - 1)))
       --rank;
     vectors_ = Matrix(directions.rows_in({0, rank}));
-    coordinates_ = Matrix::unset(count, rank);
-    for (Index i = 0; i < count; ++i) {
-      for (Index j = 0; j < rank; ++j) coordinates_(samples[i], j) = q.r(j, i);
-    }
+    Matrix columns(rank, count);
+    copy(z.r_block(rank, {0, q.size()}), columns);
+    q.apply(Form::kPlain, columns);
+    coordinates_ = transposed(columns);
   }
 
   void include_mean(Span mean) {
@@ -75,7 +91,7 @@ class Tier {
     origin_.push_back(length);
   }
 
-  std::span<const Index> features_;
+  Indices features_;
   Matrix vectors_, coordinates_;
   Vector roundings_, origin_;
 };
