@@ -1,6 +1,6 @@
 """A seeded differential fuzzer: every route against high-precision truth.
 
-    python tests/fuzzing.py FIRST_SEED COUNT
+    python tests/fuzzing.py FIRST_SEED COUNT [TWIST]
 
 Errors are reported as a multiple of what the accuracy contract allows, so 1 is the limit.
 """
@@ -20,6 +20,8 @@ from helpers import forced_route
 from ridgeleap import _core
 
 ROUTES = ["holdout", "problem", "moments", "sparse", "wide", "krylov", "folds", "loo"]
+# Corners that plain draws seldom or never reach.
+TWISTS = ["wide", "dependent", "whitened", "targets", "one-row"]
 ROUNDINGS = 30  # "of the order of" one rounding of the inputs
 
 
@@ -37,11 +39,14 @@ class Case:
     large: bool
 
 
-def _features(rng, n, d, large):
+def _features(rng, n, d, large, twist):
     decades = rng.choice([0, 1, 2] if large else [0, 1, 3, 6])
     basis = np.linalg.qr(rng.standard_normal((d, d)))[0]
     spectrum = [10 ** -np.linspace(0, decades, d), 10.0 ** -rng.integers(0, decades + 1, d)]
     X = rng.standard_normal((n, d)) * spectrum[rng.integers(2)] @ basis
+    if twist == "whitened":  # all the rows have tied variances, and a fold's have most of them
+        X = np.linalg.qr(X - X.mean(axis=0))[0][:, : n - 1] * np.sqrt(n)
+        d = X.shape[1]
     offset = rng.choice([0, 0.3, 3] if large else [0, 1, 1e3, 1e8])
     X += offset * rng.standard_normal(d) * (rng.random(d) < 0.6)
     if large:
@@ -54,13 +59,14 @@ def _features(rng, n, d, large):
         "constant": lambda: np.full((n, 1), rng.choice([0, 0.1, 1])) * np.abs(X).mean(),
         "one-hot": lambda: np.eye(3)[rng.integers(3, size=n)] * 2.0 ** np.round(np.log2(X.std())),
     }
-    X = np.hstack([X, *(make() for make in extras.values() if rng.random() < 0.15)])
+    chance = 0.7 if twist == "dependent" else 0.15
+    X = np.hstack([X, *(make() for make in extras.values() if rng.random() < chance)])
     if rng.random() < 0.15:
         X[0] = X[1]
     return X[:, rng.permutation(X.shape[1])]
 
 
-def draw(seed):
+def draw(seed, twist=None):
     rng = np.random.default_rng(seed)
     route = ROUTES[seed % len(ROUTES)]
     large = route != "loo" and rng.random() < 0.03
@@ -70,8 +76,10 @@ def draw(seed):
         if large
         else rng.integers(6, 12 if route in ("wide", "loo") else 50)
     )
-    X = _features(rng, n, d, large)
-    targets = rng.integers(1, 3)
+    if twist in ("wide", "dependent") and not large:
+        n, d = rng.integers(6, 12), rng.integers(10, 18) if twist == "wide" else d + 3
+    X = _features(rng, n, d, large, twist)
+    targets = rng.integers(20, 150) if twist == "targets" else rng.integers(1, 3)
     spread = np.where(np.ptp(X, axis=0) > 0, X.std(axis=0), np.inf)
     Y = (X - X.mean(axis=0)) / spread @ rng.standard_normal((X.shape[1], targets))
     Y += rng.choice([0, 1e-5, 1]) * rng.standard_normal(Y.shape) + rng.choice([0, 3, 1e6])
@@ -81,7 +89,7 @@ def draw(seed):
         weights[2] = 0
     rows = np.arange(n)
     tests = {"folds": [rows[k::3] for k in range(3)], "loo": rows[:, None]}.get(
-        route, [rows[n * 2 // 3 :]]
+        route, [rows[-1 if twist == "one-row" else n * 2 // 3 :]]
     )
     splits = [
         (np.delete(rows, test), test)
@@ -227,9 +235,9 @@ def is_dependent_to_rounding(case):
     return False
 
 
-def outcome(seed):
+def outcome(seed, twist=None):
     """A word for how the case went, and its error as a multiple of the allowed one."""
-    case = draw(seed)
+    case = draw(seed, twist)
     try:
         ratio, sensitive = excess(case)
     except _core.OutOfReach:
@@ -239,10 +247,10 @@ def outcome(seed):
     return "dependent" if not case.large and is_dependent_to_rounding(case) else "failed", ratio
 
 
-def main(first, count):
+def main(first, count, twist=None):
     counts = {route: Counter() for route in ROUTES}
     for seed in range(first, first + count):
-        route, (word, ratio) = ROUTES[seed % len(ROUTES)], outcome(seed)
+        route, (word, ratio) = ROUTES[seed % len(ROUTES)], outcome(seed, twist)
         counts[route][word] += 1
         if not ratio <= 1:
             print(f"seed {seed} ({route}, {word}): {ratio:.2g} times the allowed error", flush=True)
@@ -252,4 +260,4 @@ def main(first, count):
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    main(int(sys.argv[1]), int(sys.argv[2]), *sys.argv[3:])

@@ -122,6 +122,19 @@ def test_wide_folds_that_lack_a_large_category(size, cv):
         assert_allclose(score, exact.scores(exact.thetas(0, 1, [np.inf]), X[test], y[test]), 1e-9)
 
 
+@pytest.mark.parametrize("l2", [0, 1e-2])
+@pytest.mark.parametrize("spread", [1, 1e-3])
+@pytest.mark.parametrize("width", [5, 100])
+def test_a_column_that_is_zero_in_training_has_no_effect(width, spread, l2):
+    (X, y), (X_val, y_val) = halves(*correlated(600, width))
+    X[:, 0] *= spread
+    X[:, 1] = X_val[:, 1] = 0
+    grid = {"l2": l2, "learning_rate": 0.1, "steps": [100, np.inf]}
+    expected = rl.search(X, y, validation=(X_val, y_val), **grid).scores
+    X_val[::7, 1] = 1e14
+    assert_allclose(rl.search(X, y, validation=(X_val, y_val), **grid).scores, expected, rtol=1e-9)
+
+
 @pytest.mark.parametrize("route", ["tall", "krylov"])
 def test_a_close_fit_predicts_rows_unlike_its_own(route):
     rng = np.random.default_rng(0)

@@ -37,7 +37,14 @@ DenseFit::DenseFit(const Scatter& scatter, const std::function<Moments()>& momen
   const ConstView covariances = scatter.covariances();
   seeds_ = stacked(as_row(mean), transposed(covariances.cols_in({width, covariances.cols})));
 
-  Reduction reduction = tridiagonalise(Matrix(covariances.cols_in({0, width})));
+  const Vector noise = rounding_noise(scatter, options.noise);
+  Indices constants;
+  for (Index j = 0; j < width; ++j) {
+    if (covariances(j, j) > square(noise[j])) continue;
+    constants.push_back(j);
+    for (Index k = 1; k < seeds_.rows(); ++k) seeds_(k, j) = 0;
+  }
+  Reduction reduction = tridiagonalise(covariances.cols_in({0, width}), constants);
   covariance_ = std::move(reduction.tridiagonal);
   q_ = std::move(reduction.q);
   q_.apply(Form::kTransposed, seeds_);
@@ -48,7 +55,6 @@ DenseFit::DenseFit(const Scatter& scatter, const std::function<Moments()>& momen
   least_variance_ = variance(0);
   scales_ = {least_variance_, variance(width - 1), dot(mean, mean)};
 
-  const Vector noise = rounding_noise(scatter, options.noise);
   const double resolved = least_variance_ > square(std::ranges::max(noise)) ? least_variance_ : 0;
   const double least_top =
       std::max(scales_.largest, scales_.squared_mean + (intercept_ == Intercept::kNone ? 0 : 1));

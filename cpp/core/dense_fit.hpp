@@ -49,7 +49,7 @@ class DenseFit final : public Fit {
   // or eigenvectors_ for narrow or ill-conditioned data.
   Tridiagonal covariance_;
   Matrix seeds_;
-  Reflectors q_;
+  Rotation q_;
   std::shared_ptr<const Matrix> eigenvectors_;
 
   mutable std::mutex mutex_;

@@ -14,7 +14,7 @@ struct Diagonal {
 // The covariance as q·tridiagonal·qᵀ, with the seeds in that basis.
 struct Reduced {
   const Tridiagonal* tridiagonal;
-  const Reflectors* q;
+  const Rotation* q;
   ConstView seeds;
 };
 

@@ -8,6 +8,31 @@ namespace ridgeleap {
 using fortran::checked;
 using fortran::leading;
 
+namespace {
+
+// The numbers below `count`, with those in `last` moved to the end.
+Indices ending_in(const Indices& last, Index count) {
+  Vector keys(count);
+  for (const Index j : last) keys[j] = 1;
+  return ascending_order(keys);
+}
+
+Matrix gathered(ConstView matrix, const Indices& columns) {
+  Matrix result = Matrix::unset(matrix.rows, matrix.cols);
+  for (Index i = 0; i < matrix.rows; ++i) {
+    for (Index j = 0; j < matrix.cols; ++j) result(i, j) = matrix(i, columns[j]);
+  }
+  return result;
+}
+
+Matrix scattered(ConstView matrix, const Indices& columns) {
+  Indices places(columns.size());
+  for (Index j = 0; j < matrix.cols; ++j) places[columns[j]] = j;
+  return gathered(matrix, places);
+}
+
+}  // namespace
+
 // LAPACK's dstebz fails when asked for one of several eigenvalues that tie to rounding.
 double Tridiagonal::eigenvalue(Index index) const {
   const double unit = std::ranges::max(diagonal);
@@ -79,8 +104,20 @@ void Tridiagonal::solve(double shift, double factor, View vectors) const {
   }
 }
 
-Reduction tridiagonalise(Matrix symmetric) {
-  const Index n = symmetric.rows();
+void Rotation::apply(Form form, Matrix& vectors) const {
+  if (form == Form::kTransposed && !order.empty()) vectors = gathered(vectors, order);
+  reflectors.apply(form, vectors);
+  if (form == Form::kPlain && !order.empty()) vectors = scattered(vectors, order);
+}
+
+Reduction tridiagonalise(ConstView upper, const Indices& absent) {
+  const Index n = upper.rows;
+  Indices order = absent.empty() ? Indices() : ending_in(absent, n);
+  Matrix symmetric = absent.empty() ? Matrix(upper) : Matrix(n, n);
+  const Index present = n - std::ssize(absent);
+  for (Index i = 0; i < present && !absent.empty(); ++i) {
+    for (Index j = i; j < present; ++j) symmetric(i, j) = upper(order[i], order[j]);
+  }
   Tridiagonal t{Vector(n), Vector(n)};
   Vector factors(n);
   Matrix work = Matrix::unset(1, 32 * n + 1);
@@ -88,11 +125,11 @@ Reduction tridiagonalise(Matrix symmetric) {
           t.off_diagonal.data(), factors.data(), work.data(), work.cols());
   checkpoint();
   factors.resize(std::max<Index>(n - 1, 0));
-  return {std::move(t), Reflectors(std::move(symmetric), factors, 1)};
+  return {std::move(t), {Reflectors(std::move(symmetric), factors, 1), std::move(order)}};
 }
 
-Eigen symmetric_eigen(Matrix symmetric) {
-  const Reduction reduction = tridiagonalise(std::move(symmetric));
+Eigen symmetric_eigen(ConstView symmetric) {
+  const Reduction reduction = tridiagonalise(symmetric);
   Eigen eigen = reduction.tridiagonal.eigen();
   reduction.q.apply(Form::kPlain, eigen.vectors);
   return eigen;
@@ -101,7 +138,14 @@ Eigen symmetric_eigen(Matrix symmetric) {
 Svd svd(ConstView matrix) {
   const Index rank = matrix.rows;
   const Index width = matrix.cols;
-  Matrix destroyed(matrix);  // LAPACK sees the transpose, so left and right swap
+  Vector squares(width);
+  add_column_squares(squares, matrix);
+  Indices zeros;
+  for (Index j = 0; j < width; ++j) {
+    if (squares[j] == 0) zeros.push_back(j);
+  }
+  const Indices order = ending_in(zeros, width);
+  Matrix destroyed = gathered(matrix, order);  // LAPACK sees the transpose, so left and right swap
   Svd result{Vector(rank), Matrix::unset(rank, rank), Matrix::unset(width, width)};
   Matrix work = Matrix::unset(1, 4 * rank * rank + 8 * rank + 64 * (width + rank));
   std::vector<int> integers(8 * rank);
@@ -109,6 +153,7 @@ Svd svd(ConstView matrix) {
           result.right.data(), width, result.left.data(), rank, work.data(), work.cols(),
           integers.data());
   result.left = transposed(result.left);
+  result.right = scattered(result.right, order);
   return result;
 }
 

@@ -1,5 +1,8 @@
 // Symmetric eigenproblems, in the stages of LAPACK's dsyevd so that later ones can be skipped,
 // and singular value decompositions for where cross-products are not accurate enough.
+//
+// Zero columns go last, where no reflection touches them. They stand for constant features, whose
+// weights must be free of rounding since other rows may hold any value there.
 #pragma once
 
 #include "core/householder.hpp"
@@ -28,15 +31,24 @@ struct Tridiagonal {
   void solve(double shift, double factor, View vectors) const;
 };
 
+// An orthogonal matrix: reflections, and then a move of entry i to place order[i].
+struct Rotation {
+  Reflectors reflectors;
+  Indices order;  // empty if nothing moves
+
+  // Replaces each row x by Qx, or by Qᵀx when transposed.
+  void apply(Form form, Matrix& vectors) const;
+};
+
 // symmetric = Q·tridiagonal·Qᵀ.
 struct Reduction {
   Tridiagonal tridiagonal;
-  Reflectors q;
+  Rotation q;
 };
 
-// These read the upper triangle.
-Reduction tridiagonalise(Matrix symmetric);
-Eigen symmetric_eigen(Matrix symmetric);
+// These read the upper triangle. The rows and columns listed in `absent` count as zero.
+Reduction tridiagonalise(ConstView symmetric, const Indices& absent = {});
+Eigen symmetric_eigen(ConstView symmetric);
 
 struct Svd {
   Vector values;  // descending, one per row of the matrix

@@ -250,7 +250,7 @@ class KrylovFit final : public Fit {
         a_, stacked(as_row(mean_), start.cols_in({1, start.cols()})), targets_);
   }
 
-  // Whether the rounding of Lanczos's steps, which is that of cross-products, does no harm.
+  // Whether the rounding of Lanczos's steps, a few times that of cross-products, does no harm.
   bool is_accurate(const Model& model, const Demand& demand) const {
     const auto least = std::ranges::upper_bound(model.variances, 0);
     if (least == model.variances.end()) return true;
@@ -259,11 +259,12 @@ class KrylovFit final : public Fit {
       blur = std::min(blur, setting.l2 + setting.blur());
     const double condition = model.variances.back() / (*least + blur);
     return condition <= kHarmlessCondition ||
-           condition <= trusted_condition(centre(), model.target_variances,
-                                          left_by_ridge({model.variances, Vector(model.size())},
-                                                        model.covariances, model.target_variances,
-                                                        blur + kEpsilon * *least),
-                                          width_);
+           4 * condition <=
+               trusted_condition(
+                   centre(), model.target_variances,
+                   left_by_ridge({model.variances, Vector(model.size())}, model.covariances,
+                                 model.target_variances, blur + kEpsilon * *least),
+                   width_);
   }
 
   // Fails where rounding has left the lifted Ritz vectors more than `skew` from orthonormal.
@@ -284,12 +285,18 @@ class KrylovFit final : public Fit {
     Matrix rest = lift_inside(inside.seeds.rows_in({0, features.rows()}));
     auto outside = std::make_shared<Matrix>(0, width_);
     for (Index i = 0; i < rest.rows(); ++i) {
+      const double length = norm(features.row(i));
       const Vector within = to_vector(rest.row(i));
       scale(rest.row(i), -1);
       add_scaled(rest.row(i), 1, features.row(i));
-      if (std::abs(dot(within, rest.row(i))) > skew * square(norm(features.row(i)))) return false;
+      if (std::abs(dot(within, rest.row(i))) > skew * square(length)) return false;
+      // Lifting a faint direction magnifies rounding by the largest singular value over its own.
+      double magnified = 0;
+      for (Index j = 0; a_->side() == Side::kSamples && j < ritz->size(); ++j)
+        magnified += square(inside.seeds(i, j) * inside.scales[j]) * ritz->largest();
+      if (kEpsilon * std::sqrt(magnified) > 1e-9 * length) return false;
       if (i == 0 && norm(rest.row(i)) <= resolution_.mean_noise) continue;
-      extend_basis(*outside, rest.row(i), kLiftError * norm(features.row(i)));
+      extend_basis(*outside, rest.row(i), kLiftError * length);
     }
     const Matrix seeds = side_by_side(inner_products(rest, *outside), inside.seeds);
     Vector variances(outside->rows());

@@ -76,7 +76,7 @@ Ritz Lanczos::ritz() const {
     copy(block, projected.rows_in({top, top + block.rows()}));
     top += block.rows();
   }
-  Eigen eigen = symmetric_eigen(Matrix(projected.cols_in({0, size_})));
+  Eigen eigen = symmetric_eigen(projected.cols_in({0, size_}));
   Matrix seeds = inner_products(seeds_, eigen.vectors.cols_in({0, seeds_.cols()}));
   Matrix residuals = transposed(product(eigen.vectors, projected.cols_in({size_, basis_.size()})));
   Ritz result{std::move(eigen), std::move(seeds), std::move(residuals), basis_};

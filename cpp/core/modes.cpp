@@ -12,7 +12,7 @@ namespace {
 // diag(poles) + zzᵀ, less the eigenpairs that need no root. Both tests are relative, where
 // LAPACK's are absolute, so that small eigenvalues keep their digits beside large ones.
 struct Deflation {
-  struct Rotation {
+  struct Turn {
     Index kept, dropped;
     double cosine, sine;
   };
@@ -21,7 +21,7 @@ struct Deflation {
   Indices columns;  // of each remaining pole, among the parameters
   Indices settled;  // columns whose unit vector is an eigenvector, after the rotations
   Vector settled_values;
-  std::vector<Rotation> rotations;
+  std::vector<Turn> rotations;
 
   void add(Index column, double pole, double weight, double variance) {
     const bool negligible = square(weight) <= square(2 * kEpsilon) * variance + 1e-280;
