@@ -43,8 +43,10 @@ add_library(core OBJECT
   cpp/core/folds.cpp
   cpp/core/graded_rows.cpp
   cpp/core/householder.cpp
+  cpp/core/krylov_basis.cpp
   cpp/core/krylov_error.cpp
   cpp/core/krylov_fit.cpp
+  cpp/core/krylov_space.cpp
   cpp/core/lanczos.cpp
   cpp/core/leave_one_out.cpp
   cpp/core/losses.cpp

@@ -186,6 +186,12 @@ inline void scale(std::span<double> values, double factor) {
   for (double& value : values) value *= factor;
 }
 
+inline void scale_columns(View matrix, Span factors) {
+  for (Index i = 0; i < matrix.rows; ++i) {
+    for (Index j = 0; j < matrix.cols; ++j) matrix(i, j) *= factors[j];
+  }
+}
+
 inline void add_scaled(std::span<double> to, double factor, Span values) {
   for (std::size_t i = 0; i < to.size(); ++i) to[i] += factor * values[i];
 }

@@ -168,9 +168,7 @@ void reveal_rank(Moments& moments, const Source& source) {
   Indices position(moments.width);
   for (Index i = 0; i < moments.width; ++i) position[order[i]] = i;
   keep_leading_rows(moments, q, position, rank);
-  for (Index i = 0; i < rank; ++i) {
-    for (Index j = 0; j < moments.width; ++j) moments.factor(i, j) *= source.noise[j];
-  }
+  scale_columns(moments.factor.cols_in({0, moments.width}), source.noise);
 }
 
 Moments from_rows(const Source& source) {

@@ -14,10 +14,8 @@ Matrix image_products(const Ritz& ritz, const Operator& op, ConstView others) {
   Matrix products = Matrix::unset(size, size + others.rows);
   for_each_block({0, size}, kGroup, [&](Range some) {
     const Matrix images = op.first(ritz.basis.combine(ritz.eigen.vectors.rows_in(some)));
-    const Matrix along = ritz.basis.coordinates(op.second(images));
     const View out = products.rows_in(some);
-    multiply(along.cols_in({0, size}), ritz.eigen.vectors, Form::kTransposed,
-             out.cols_in({0, size}));
+    copy(ritz.coordinates(op.second(images)), out);
     multiply(images, others, Form::kTransposed, out.cols_in({size, out.cols}));
   });
   return products;

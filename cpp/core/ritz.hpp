@@ -24,6 +24,10 @@ struct Ritz {
   double largest() const { return size() > 0 ? eigen.values.back() : 0; }
   double residual(Index j) const;
   void count_nulls(const Operator& op);
+  // Each row's inner products with the Ritz vectors.
+  Matrix coordinates(ConstView rows) const {
+    return inner_products(basis.coordinates(rows).cols_in({0, size()}), eigen.vectors);
+  }
   // Combinations of Ritz vectors.
   Matrix combine(ConstView coordinates) const {
     return basis.combine(product(coordinates, eigen.vectors));
