@@ -190,10 +190,8 @@ def excess(case):
     rate, scores, thetas = _answers(case)
     true_scores, true_thetas = _truth(case, rate)
     tau = relative_tolerance(case.steps, case.share)
-    # One row has no variance, so leave-one-out is held to that of all the rows.
-    tests = [
-        _part(case, slice(None) if case.route == "loo" else test)[1:] for _, test in case.splits
-    ]
+    # One row has no variance, so it is held to that of all the rows.
+    tests = [_part(case, slice(None) if len(test) == 1 else test)[1:] for _, test in case.splits]
     promised = _joined(
         [score_tolerance(own, tau, *test) for own, test in zip(true_scores, tests, strict=True)],
         tau[:, None] * np.linalg.norm(true_thetas, axis=1) + 1e-300,

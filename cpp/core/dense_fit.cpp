@@ -65,9 +65,10 @@ DenseFit::DenseFit(const Scatter& scatter, const std::function<Moments()>& momen
   }
 
   const Moments summary = moments();
-  Diagonal diagonal = diagonalise(
-      summary, {&covariance_, &q_, seeds_}, mean, noise, intercept_,
-      trusted_condition(centre_, target_variances_, summary.unexplained, summary.factor.rows()));
+  trusted_ =
+      trusted_condition(centre_, target_variances_, summary.unexplained, summary.factor.rows());
+  Diagonal diagonal =
+      diagonalise(summary, {&covariance_, &q_, seeds_}, mean, noise, intercept_, trusted_);
   complete_ = {model_of(std::move(diagonal.eigen.values), diagonal.seeds),
                std::make_shared<const Matrix>(std::move(diagonal.eigen.vectors))};
   work_in_eigenvectors();
@@ -176,7 +177,7 @@ std::shared_ptr<const Subspace> DenseFit::subspace(const Demand& demand, const S
   Diagonalised chosen;
   const double margin = std::min(disc.smallest - disc.left, disc.right - disc.largest);
   if (demand.candidates > 0 && width() > kNeverCompressed && disc.largest > 0 &&
-      disc.largest <= kTrustedCondition * margin) {
+      disc.largest <= trusted_ * margin) {
     // A little smaller than needed, so that later demands like this one are met too.
     disc.left += (disc.smallest - disc.left) / 4;
     disc.right -= (disc.right - disc.largest) / 4;

@@ -49,7 +49,12 @@ Deflation deflate(const Model& model, double l2) {
   if (model.intercept != Intercept::kNone) {
     problem.add(0, model.intercept == Intercept::kFree ? 0 : l2, 1, 0);
   }
-  for (Index i = 0; i < model.size(); ++i) {
+  // Of the null directions, that with most of the mean goes first. Turned against the intercept
+  // alone, a faint one would keep the rounding of the intercept's start.
+  const Span nulls = Span(model.mean).first(std::ranges::count(model.variances, 0.0));
+  const Index first = std::ranges::max_element(nulls, {}, square) - nulls.begin();
+  for (Index turn = 0; turn < model.size(); ++turn) {
+    const Index i = turn == 0 ? first : turn - (turn <= first ? 1 : 0);
     problem.add(i + 1, model.variances[i] + l2, model.mean[i], model.variances[i]);
   }
   return problem;
