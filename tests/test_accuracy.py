@@ -102,18 +102,34 @@ TELLING_SEEDS += [25383, 40351]  # leave-one-out with a penalised intercept and 
 TELLING_SEEDS += [23444, 5034, 17759, 50119, 51879]  # few rows, very unequally weighted
 TELLING_SEEDS += [10948]  # a start along a kernel's faint directions
 TELLING_SEEDS += [30759]  # a fold that makes large wide columns dependent
+TELLING_SEEDS += [52212, 59654]  # large dependent columns, and too few rows
+TELLING_SEEDS += [18677]  # a mean along faint Ritz vectors
+TELLING_TWISTS = [
+    (1861, "dependent"),  # the same
+    (702, "dependent"),  # wide coordinates that are constant in a fold
+    (6663, "dependent"),  # wide features that are
+    (6632, "wide"),  # a start whose intercept dwarfs its weights
+    (1259, "one-row"),  # a close fit, compressed
+]
+OUT_OF_REACH = [(1765, "wide")]
 
 
-@pytest.mark.parametrize("seed", TELLING_SEEDS)
-def test_telling_fuzz_cases(seed):
-    assert fuzzing.outcome(seed)[0] in ("exact", "sensitive", "refused")
+@pytest.mark.parametrize(("seed", "twist"), [(s, None) for s in TELLING_SEEDS] + TELLING_TWISTS)
+def test_telling_fuzz_cases(seed, twist):
+    assert fuzzing.outcome(seed, twist)[0] in ("exact", "sensitive")
+
+
+@pytest.mark.parametrize(("seed", "twist"), OUT_OF_REACH)
+def test_the_krylov_route_refuses_what_it_would_get_wrong(seed, twist):
+    assert fuzzing.outcome(seed, twist)[0] == "refused"
 
 
 @pytest.mark.parametrize("cv", [4, "loo"])
-@pytest.mark.parametrize("size", [1e-6, 1e-9, 1e-20])
-def test_wide_folds_that_lack_a_large_category(size, cv):
+@pytest.mark.parametrize(("size", "shared"), [(1e-6, 0), (1e-9, 0), (1e-20, 0), (1e-5, 1)])
+def test_wide_folds_that_lack_a_large_category(size, shared, cv):
     X, y = correlated(12, 30)
-    X = np.column_stack([size * X, np.eye(4)[np.append(np.arange(11) % 3, 3)]])
+    X = size * X + shared * X[:, :1]
+    X = np.column_stack([X, np.eye(4)[np.append(np.arange(11) % 3, 3)]])
     tests = np.arange(12).reshape(12 if cv == "loo" else cv, -1)
     splits = [(np.delete(np.arange(12), test), test) for test in tests]
     found = rl.search(X, y, cv=cv if cv == "loo" else splits, l2=0, steps=np.inf).fold_scores
@@ -178,6 +194,13 @@ def test_a_slice_of_the_fuzzer(route):
     words = {seed: fuzzing.outcome(seed)[0] for seed in seeds}
     assert [seed for seed, word in words.items() if word == "failed"] == []
     assert list(words.values()).count("exact") > 0.7 * len(seeds)
+
+
+@pytest.mark.parametrize("twist", fuzzing.TWISTS)
+def test_a_slice_of_each_twist(twist):
+    words = [fuzzing.outcome(seed, twist)[0] for seed in range(16 if twist == "targets" else 64)]
+    assert "failed" not in words
+    assert words.count("exact") > 0.7 * len(words)
 
 
 @pytest.mark.parametrize("options", INTERCEPTS)

@@ -42,8 +42,8 @@ class DenseFit final : public Fit {
   Centre centre_;
   Vector target_variances_;
   Scales scales_{};
-  Index nulls_ = 0;            // leading directions known to have no variance
-  double least_variance_ = 0;  // of the others
+  Index nulls_ = 0;                     // leading directions known to have no variance
+  double least_variance_ = 0;           // of the others
   double trusted_ = kTrustedCondition;  // for compressing, which rounds as cross-products do
 
   // The covariance, then the mean and the targets' covariances, in a working basis. That is q_,

@@ -3,6 +3,7 @@
 #include <ranges>
 
 #include "core/householder.hpp"
+#include "core/limits.hpp"
 #include "core/parallel.hpp"
 
 namespace ridgeleap {
@@ -10,6 +11,44 @@ namespace ridgeleap {
 namespace {
 
 constexpr double kTierRatio = 1e8;  // of variances
+
+// The basis of some features alone: its vectors have an entry for each.
+struct Tier : RowBasis {
+  Indices features;
+  Vector roundings;
+  double faintest = kInfinity;  // about the least non-zero variance in any direction
+
+  Index size() const { return vectors.rows(); }
+  // The errors add up in full, since a direction past the rank is made of them.
+  double noise_along(Span vector) const {
+    return std::transform_reduce(roundings.begin(), roundings.end(), vector.begin(), 0.0,
+                                 std::plus<>(), [](double a, double b) { return a * std::abs(b); });
+  }
+};
+
+// A centred feature to a row.
+Matrix columns_of(const Rows& rows, const Centre& centre, std::span<const Index> features) {
+  Matrix columns = Matrix::unset(std::ssize(features), rows.count());
+  Matrix strip = Matrix::unset(kGroup, rows.width);
+  for_each_block({0, rows.count()}, kGroup, [&](Range some) {
+    load_centred(rows, some, {0, rows.width}, centre, strip.rows_in({0, some.size()}));
+    for (Index j = 0; j < columns.rows(); ++j) {
+      for (Index i = 0; i < some.size(); ++i) columns(j, some.begin + i) = strip(i, features[j]);
+    }
+  });
+  return columns;
+}
+
+// The features as their own coordinates, which are not yet filled in.
+Tier tier_of(Indices features, const Spread& spread) {
+  Tier tier;
+  for (const Index f : features) {
+    tier.origin.push_back(spread.centre.mean(f));
+    tier.roundings.push_back(spread.centre.rounding(f, spread.variances[f]));
+  }
+  tier.features = std::move(features);
+  return tier;
+}
 
 // A feature that depends on larger ones ends in rounding, which would tilt the faint directions.
 void clear_rounding_at_end(std::span<double> column) {
@@ -21,106 +60,121 @@ void clear_rounding_at_end(std::span<double> column) {
   }
 }
 
-// Some features of like size, with an orthonormal basis of their rows.
-class Tier {
- public:
-  Tier(const Rows& rows, const Spread& spread, std::span<const Index> features) {
-    Matrix columns = Matrix::unset(std::ssize(features), rows.count());
-    Matrix strip = Matrix::unset(kGroup, rows.width);
-    for_each_block({0, rows.count()}, kGroup, [&](Range some) {
-      load_centred(rows, some, {0, rows.width}, spread.centre, strip.rows_in({0, some.size()}));
-      for (Index j = 0; j < columns.rows(); ++j) {
-        for (Index i = 0; i < some.size(); ++i) columns(j, some.begin + i) = strip(i, features[j]);
-      }
-    });
-    const Reflectors q = Reflectors::pivoted_qr(std::move(columns), features_);
-    Vector mean;
-    for (Index& f : features_) {
-      f = features[f];
-      mean.push_back(spread.centre.mean(f));
-      roundings_.push_back(spread.centre.rounding(f, spread.variances[f]));
-    }
-    factor(q, rows.count());
-    include_mean(mean);
-  }
+// The centred rows are `q`'s Q·R, and a second QR makes R's rows orthonormal.
+void span_rows(Tier& tier, const Reflectors& q, Index count) {
+  Matrix r = transposed(q.r_block(q.size(), {0, std::ssize(tier.features)}));
+  for (Index j = 0; j < r.rows(); ++j) clear_rounding_at_end(r.row(j));
+  const Reflectors z = Reflectors::qr(transposed(r));
+  const Matrix directions = z.basis(std::min(z.size(), count - 1));
+  Index rank = directions.rows();
+  while (rank > 0 &&
+         std::abs(z.r(rank - 1, rank - 1)) <= tier.noise_along(directions.row(rank - 1)))
+    --rank;
+  if (rank > 0) tier.faintest = square(z.r(rank - 1, rank - 1)) / static_cast<double>(count);
+  tier.vectors = Matrix(directions.rows_in({0, rank}));
+  Matrix columns(rank, count);
+  copy(z.r_block(rank, {0, q.size()}), columns);
+  q.apply(Form::kPlain, columns);
+  tier.coordinates = transposed(columns);
+}
 
-  Index size() const { return vectors_.rows(); }
+void span_mean(Tier& tier) {
+  Matrix rest(as_row(tier.origin));
+  tier.origin = to_vector(remove_span(tier.vectors, rest, 3).row(0));
+  const double length = norm(rest.row(0));
+  if (length == 0 || tier.size() == rest.cols()) return;
+  scale(rest.row(0), 1 / length);
+  if (length <= 4 * tier.noise_along(rest.row(0))) return;
+  tier.vectors = stacked(tier.vectors, rest);
+  tier.origin.push_back(length);
+}
 
-  void write_to(RowBasis& basis) const {
-    const Index first = std::ssize(basis.origin);
-    copy(coordinates_, basis.coordinates.cols_in({first, first + coordinates_.cols()}));
-    for (Index v = 0; v < size(); ++v) {
-      for (Index j = 0; j < vectors_.cols(); ++j)
-        basis.vectors(first + v, features_[j]) = vectors_(v, j);
-      basis.origin.push_back(origin_[v]);
-      basis.noise.push_back(noise_along(vectors_.row(v)));
-    }
-  }
+Tier factored(const Rows& rows, const Spread& spread, std::span<const Index> features) {
+  Indices order;
+  const Reflectors q = Reflectors::pivoted_qr(columns_of(rows, spread.centre, features), order);
+  for (Index& place : order) place = features[place];
+  Tier tier = tier_of(std::move(order), spread);
+  span_rows(tier, q, rows.count());
+  span_mean(tier);
+  return tier;
+}
 
- private:
-  // The errors add up in full, since a direction past the rank is made of them.
-  double noise_along(Span vector) const {
-    return std::transform_reduce(roundings_.begin(), roundings_.end(), vector.begin(), 0.0,
-                                 std::plus<>(), [](double a, double b) { return a * std::abs(b); });
-  }
-
-  // The centred rows are `q`'s Q·R, and a second QR makes R's rows orthonormal.
-  void factor(const Reflectors& q, Index count) {
-    Matrix r = transposed(q.r_block(q.size(), {0, std::ssize(features_)}));
-    for (Index j = 0; j < r.rows(); ++j) clear_rounding_at_end(r.row(j));
-    const Reflectors z = Reflectors::qr(transposed(r));
-    const Matrix directions = z.basis(std::min(z.size(), count - 1));
-    Index rank = directions.rows();
-    while (rank > 0 && std::abs(z.r(rank - 1, rank - 1)) <= noise_along(directions.row(rank - 1)))
-      --rank;
-    vectors_ = Matrix(directions.rows_in({0, rank}));
-    Matrix columns(rank, count);
-    copy(z.r_block(rank, {0, q.size()}), columns);
-    q.apply(Form::kPlain, columns);
-    coordinates_ = transposed(columns);
-  }
-
-  void include_mean(Span mean) {
-    Matrix rest(as_row(mean));
-    origin_ = to_vector(remove_span(vectors_, rest, 3).row(0));
-    const double length = norm(rest.row(0));
-    if (length == 0 || size() == vectors_.cols()) return;
-    scale(rest.row(0), 1 / length);
-    if (length <= 4 * noise_along(rest.row(0))) return;
-    vectors_ = stacked(vectors_, rest);
-    origin_.push_back(length);
-  }
-
-  Indices features_;
-  Matrix vectors_, coordinates_;
-  Vector roundings_, origin_;
-};
-
-}  // namespace
-
-RowBasis graded_row_basis(const Rows& rows, const Spread& spread) {
-  Indices order = ascending_order(Span(spread.variances).first(rows.width));
-  std::ranges::reverse(order);
-
+// `features` descend in variance.
+std::vector<Tier> tiers_of(const Rows& rows, const Spread& spread, const Indices& features) {
   std::vector<Tier> tiers;
   Index size = 0;
-  for (auto begin = order.begin(); begin != order.end();) {
-    checkpoint();
+  for (auto begin = features.begin(); begin != features.end();) {
     const double floor = size >= rows.count() ? 0 : spread.variances[*begin] / kTierRatio;
-    auto end = std::partition_point(begin, order.end(),
+    auto end = std::partition_point(begin, features.end(),
                                     [&](Index f) { return spread.variances[f] >= floor; });
-    Tier tier(rows, spread, {begin, end});
+    Tier tier = factored(rows, spread, {begin, end});
     // A tier that tells all rows apart does so for any subset, and may take in the smaller ones.
-    if (tier.size() == rows.count() && end != order.end())
-      tier = Tier(rows, spread, {begin, end = order.end()});
+    if (tier.size() == rows.count() && end != features.end()) {
+      end = features.end();
+      tier = factored(rows, spread, {begin, end});
+    }
     size += tier.size();
     tiers.push_back(std::move(tier));
     begin = end;
   }
+  return tiers;
+}
 
+// Takes out of `features` the large ones that have one value on most rows. A fold may make such a
+// feature constant, and its weight must then be free of the faint directions' rounding.
+Indices take_rarely_varying(const Rows& rows, const Spread& spread, Indices& features,
+                            double faintest) {
+  const double largest = spread.variances[features.front()];
+  const double harmless =
+      faintest * std::max(kHarmlessCondition, square(kTrustedCondition) * (faintest / largest));
+  const auto end = std::ranges::partition_point(
+      features, [&](Index f) { return spread.variances[f] > harmless; });
+  Matrix columns = columns_of(rows, spread.centre, {features.begin(), end});
+  Indices taken;
+  for (Index j = 0; j < columns.rows() && std::ssize(taken) < rows.count(); ++j) {
+    const auto values = columns.row(j);
+    const auto median = values.begin() + rows.count() / 2;
+    std::ranges::nth_element(values, median);
+    if (2 * std::ranges::count(values, *median) >= rows.count())
+      taken.push_back(std::exchange(features[j], -1));
+  }
+  std::erase(features, -1);
+  return taken;
+}
+
+RowBasis joined(const std::vector<Tier>& tiers, const Rows& rows) {
+  Index size = 0;
+  for (const Tier& tier : tiers) size += tier.size();
   RowBasis basis{Matrix(size, rows.width), Matrix(rows.count(), size), {}, {}};
-  for (const Tier& tier : tiers) tier.write_to(basis);
+  for (const Tier& tier : tiers) {
+    const Index first = std::ssize(basis.origin);
+    copy(tier.coordinates, basis.coordinates.cols_in({first, size}));
+    for (Index v = 0; v < tier.size(); ++v) {
+      for (Index j = 0; j < tier.vectors.cols(); ++j)
+        basis.vectors(first + v, tier.features[j]) = tier.vectors(v, j);
+      basis.origin.push_back(tier.origin[v]);
+      basis.noise.push_back(tier.noise_along(tier.vectors.row(v)));
+    }
+  }
   return basis;
+}
+
+}  // namespace
+
+RowBasis graded_row_basis(const Rows& rows, const Spread& spread) {
+  Indices features = ascending_order(Span(spread.variances).first(rows.width));
+  std::ranges::reverse(features);
+  std::vector<Tier> tiers = tiers_of(rows, spread, features);
+
+  const double faintest = std::ranges::min_element(tiers, {}, &Tier::faintest)->faintest;
+  Tier apart = tier_of(take_rarely_varying(rows, spread, features, faintest), spread);
+  if (const Index count = std::ssize(apart.features); count > 0) {
+    apart.vectors = Matrix::identity(count, count);
+    apart.coordinates = transposed(columns_of(rows, spread.centre, apart.features));
+    tiers = tiers_of(rows, spread, features);
+    tiers.push_back(std::move(apart));
+  }
+  return joined(tiers, rows);
 }
 
 }  // namespace ridgeleap
