@@ -28,6 +28,11 @@ void require_alike(const Rows& rows, Index width, Index columns) {
   require(rows.width == width && rows.columns() == columns, "the rows have other columns");
 }
 
+void require_projectable(const Rows& rows, const RowSpace& space) {
+  require(rows.width == space.width() && !rows.subset,
+          "the rows have other features, or are a subset");
+}
+
 Intercept to_intercept(std::string_view name) {
   if (name == "free") return Intercept::kFree;
   require(name == "penalised" || name == "none", "no such kind of intercept");

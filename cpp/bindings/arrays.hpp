@@ -6,6 +6,7 @@
 #include <pybind11/stl.h>
 
 #include "core/parallel.hpp"
+#include "core/row_space.hpp"
 #include "core/weights.hpp"
 
 namespace ridgeleap {
@@ -43,6 +44,7 @@ namespace ridgeleap {
 void require(bool holds, const char* what);
 void require_fitting(const FitOptions& options, Index width);
 void require_alike(const Rows& rows, Index width, Index columns);
+void require_projectable(const Rows& rows, const RowSpace& space);
 
 template <class T>
 std::span<const T> as_span(const ArrayOf<T>& array) {

@@ -135,8 +135,8 @@ void register_row_space(py::module_& module) {
       .def("noise", [](const RowSpace& space) { return to_array(space.noise()); })
       .def("project",
            [](const RowSpace& space, const Rows& rows) {
-             require(rows.width == space.width(), "the rows have other features");
-             return to_array(released([&] { return space.project(rows); }));
+             require_projectable(rows, space);
+             return released([&] { return space.project(rows); });
            })
       .def("lift",
            [](const RowSpace& space, const Array& coordinates) {

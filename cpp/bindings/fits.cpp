@@ -23,11 +23,13 @@ std::shared_ptr<const Fit> fit_dense(const Data& data, const FitOptions& options
   return released([&] { return dense_fit(data, options); });
 }
 
-py::tuple fit_holdout(const Rows& rows, const Rows& held_out, bool summarised,
-                      const FitOptions& options) {
+py::tuple fit_holdout(const Rows& rows, const Rows& held_out, const RowSpace* space,
+                      bool summarised, const FitOptions& options) {
   require_fitting(options, rows.width);
-  require_alike(held_out, rows.width, rows.columns());
-  Fold fold = released([&] { return holdout(rows, held_out, summarised, options); });
+  if (space != nullptr) require_projectable(held_out, *space);
+  const Index width = space != nullptr ? space->size() : held_out.width;
+  require_alike(rows, width, width + held_out.targets.cols);
+  Fold fold = released([&] { return holdout(rows, held_out, space, summarised, options); });
   auto fit = fold.fit;
   return py::make_tuple(std::move(fold), std::move(fit));
 }

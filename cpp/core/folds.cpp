@@ -65,19 +65,23 @@ std::shared_ptr<const Fit> dense_fit(const Moments& moments, const FitOptions& o
   return std::make_shared<DenseFit>(scatter, [&] { return moments; }, options);
 }
 
-Fold holdout(const Rows& rows, const Rows& held_out, bool summarised, const FitOptions& options) {
+Fold holdout(const Rows& rows, const Rows& held_out, const RowSpace* space, bool summarised,
+             const FitOptions& options) {
   constexpr Index kWidestSummarised = 256;  // wider rows may be cheaper to project on a subspace
+  summarised = summarised && rows.width <= kWidestSummarised;
   const Scatter scatter = scatter_of(rows);
-  Fold fold{nullptr, {held_out, nullptr}};
-  parallel_for(summarised && rows.width <= kWidestSummarised ? 2 : 1, factoring_flops(rows),
-               [&](Index task) {
-                 if (task == 0) {
-                   fold.fit = fit_of(rows, scatter, options);
-                 } else {
-                   fold.held_out.moments =
-                       std::make_shared<const Moments>(summarise(held_out, nullptr));
-                 }
-               });
+  Fold fold;
+  const double flops = summarised || space != nullptr ? factoring_flops(rows) : 0;
+  parallel_for(2, flops, [&](Index task) {
+    if (task == 0) {
+      fold.fit = fit_of(rows, scatter, options);
+      return;
+    }
+    const Rows& own =
+        fold.held_out.rows.emplace(space != nullptr ? space->project(held_out) : held_out);
+    if (summarised)
+      fold.held_out.moments = std::make_shared<const Moments>(summarise(own, nullptr));
+  });
   return fold;
 }
 

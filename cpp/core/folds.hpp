@@ -5,6 +5,7 @@
 
 #include "core/model.hpp"
 #include "core/moments.hpp"
+#include "core/row_space.hpp"
 
 namespace ridgeleap {
 
@@ -30,9 +31,10 @@ Moments merged(std::span<const Moments* const> parts);
 std::shared_ptr<const Fit> dense_fit(const Rows& rows, const FitOptions& options);
 std::shared_ptr<const Fit> dense_fit(const Moments& moments, const FitOptions& options);
 
-// With `summarised`, the held-out rows' moments may be taken while the fit, which runs on one
-// thread, is made.
-Fold holdout(const Rows& rows, const Rows& held_out, bool summarised, const FitOptions& options);
+// The fit runs on one thread. Meanwhile the held-out rows are projected on `space`, unless it is
+// null, and with `summarised` their moments may be taken.
+Fold holdout(const Rows& rows, const Rows& held_out, const RowSpace* space, bool summarised,
+             const FitOptions& options);
 
 // Holds out each of `parts` in turn and trains on the others. Together they list every row once.
 Folds partition(const Rows& rows, const std::vector<Indices>& parts, const FitOptions& options);

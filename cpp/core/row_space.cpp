@@ -20,16 +20,19 @@ class FeatureTiles {
         range_(range),
         centre_(&centre),
         tile_(kTileColumns, range.size()),
-        strip_(Matrix::unset(kGroup, kTileColumns)) {}
+        strip_(kGroup, kTileColumns) {}
 
   Block load(Range features) {
     const View tile = tile_.top(features.size());
     for (Index top = 0; top < range_.size(); top += kGroup) {
       const Range some{top, std::min(top + kGroup, range_.size())};
       const View strip = strip_.rows_in({0, some.size()}).cols_in({0, features.size()});
-      load_centred(*rows_, {range_.begin + some.begin, range_.begin + some.end}, features, *centre_,
-                   strip);
-      copy_transposed(strip, tile.cols_in(some));
+      rows_->load({range_.begin + some.begin, range_.begin + some.end}, features, centre_->shift,
+                  strip);
+      const Span remainder = Span(centre_->remainder).subspan(features.begin, features.size());
+      for (Index i = some.size(); i < kGroup; ++i)  // so that the padding comes out as zeros
+        std::ranges::copy(remainder, strip_.row(i).begin());
+      kernels().transpose_group(as_block(strip), remainder.data(), as_block(tile.cols_in(some)));
     }
     return as_block(tile);
   }
@@ -152,7 +155,16 @@ void RowSpace::factor_rows(const Rows& rows, const Spread& spread) {
   if (size() == 0) include(Matrix::identity(1, rows.width));
 }
 
-Matrix RowSpace::project(const Rows& rows, const Centre& centre) const {
+Rows RowSpace::project(Rows rows) const {
+  const auto held = std::make_shared<const std::pair<Matrix, std::shared_ptr<const void>>>(
+      coordinates_of(rows, centre_), rows.owner);
+  rows.features = Rows::of(held->first).features;
+  rows.width = size();
+  rows.owner = held;
+  return rows;
+}
+
+Matrix RowSpace::coordinates_of(const Rows& rows, const Centre& centre) const {
   const Index implicit = triangle_.rows();
   Matrix out = Matrix::unset(rows.count(), size());
   if (pivots_) {
@@ -182,7 +194,7 @@ Matrix RowSpace::include(ConstView weights) {
   Matrix rest(weights);
   Matrix inside(weights.rows, size());
   for (int sweep = 0; sweep < 3; ++sweep) {
-    const Matrix found = project(Rows::of(rest), Centre(width()));
+    const Matrix found = coordinates_of(Rows::of(rest), Centre(width()));
     const Matrix lifted = lift(found);
     add(inside, found);
     for (Index i = 0; i < rest.rows(); ++i) add_scaled(rest.row(i), -1, lifted.row(i));

@@ -22,8 +22,8 @@ class RowSpace {
   const Vector& origin() const { return origin_; }
   const Vector& noise() const { return noise_; }
 
-  // Coordinates of other rows, from the same origin.
-  Matrix project(const Rows& rows) const { return project(rows, centre_); }
+  // Other rows, which are no subset, with coordinates from the same origin for features.
+  Rows project(Rows rows) const;
   // From rows of coordinates to rows of feature weights.
   Matrix lift(ConstView coordinates) const;
   // Widens the space to hold `weights`, and returns their coordinates.
@@ -32,7 +32,7 @@ class RowSpace {
  private:
   bool factor_kernel(const Rows& rows, const Spread& spread, Reach reach);
   void factor_rows(const Rows& rows, const Spread& spread);
-  Matrix project(const Rows& rows, const Centre& centre) const;
+  Matrix coordinates_of(const Rows& rows, const Centre& centre) const;
 
   // The basis is triangle_⁻ᵀ·(pivots_ − centre_), which is never formed, followed by vectors_.
   Centre centre_;

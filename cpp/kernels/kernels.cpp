@@ -29,6 +29,7 @@ const Kernels kKernels = {
     .secular_roots = secular_roots,
     .secular_vectors = secular_vectors,
     .centre_block = centre_block,
+    .transpose_group = transpose_group,
     .add_cross_products = kSpareAdders ? add_paired_products : add_cross_products,
     .triangularise = triangularise,
     .gather_rows = gather_rows,

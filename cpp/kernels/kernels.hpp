@@ -90,6 +90,8 @@ struct Kernels {
 
   // Over a padded block: mean = Σ share·row, then row = (row − mean)·scale, and squares = Σ row².
   void (*centre_block)(Block block, PerRow shares, PerRow scales, double* mean, double* squares);
+  // to = (from − shift)ᵀ for a padded block of kGroup rows, with a shift per column.
+  void (*transpose_group)(Block from, const double* shift, Block to);
   // sums += leftᵀ·right, or its upper triangle when both start at the same place. All three are
   // padded, and `sums` has room for a whole number of kGroup rows. `work` has room for both blocks
   // with kSpareRows more rows.

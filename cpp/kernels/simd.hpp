@@ -81,6 +81,31 @@ RIDGELEAP_INLINE void store(double* to, Index left, Vec value) {
 #endif
 }
 
+// Interleaving the two halves of a square, once per bit of its side, transposes it.
+RIDGELEAP_INLINE void transpose(Vec (&square)[kLanes]) {
+#if RIDGELEAP_LANES == 8
+  const __m512i low = _mm512_setr_epi64(0, 8, 1, 9, 2, 10, 3, 11);
+  const __m512i high = _mm512_setr_epi64(4, 12, 5, 13, 6, 14, 7, 15);
+  RIDGELEAP_UNROLL
+  for (int round = 0; round < 3; ++round) {
+    Vec mixed[kLanes];
+    for (Index i = 0; i < 4; ++i) {
+      mixed[2 * i] = _mm512_permutex2var_pd(square[i], low, square[i + 4]);
+      mixed[2 * i + 1] = _mm512_permutex2var_pd(square[i], high, square[i + 4]);
+    }
+    for (Index i = 0; i < kLanes; ++i) square[i] = mixed[i];
+  }
+#else
+  double values[kLanes][kLanes];
+  memcpy(values, square, sizeof values);
+  for (Index i = 0; i < kLanes; ++i) {
+    double column[kLanes];
+    for (Index j = 0; j < kLanes; ++j) column[j] = values[j][i];
+    square[i] = load(column);
+  }
+#endif
+}
+
 RIDGELEAP_INLINE Vec lane_numbers(Index first) {
   constexpr double kNumbers[] = {0, 1, 2, 3, 4, 5, 6, 7};
   return load(kNumbers) + static_cast<double>(first);

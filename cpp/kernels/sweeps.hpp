@@ -35,6 +35,20 @@ void centre_block(Block block, PerRow shares, PerRow scales, double* mean, doubl
   }
 }
 
+void transpose_group(Block from, const double* shift, Block to) {
+  for (Index j = 0; j < from.cols; j += kLanes) {
+    const Vec by = load(shift + j, from.cols - j, 0);
+    for (Index top = 0; top < kGroup; top += kLanes) {
+      Vec square[kLanes];
+      for (Index i = 0; i < kLanes; ++i)
+        square[i] = load(from.data + (top + i) * from.stride + j) - by;
+      transpose(square);
+      for (Index k = 0; k < kLanes && j + k < from.cols; ++k)
+        store(to.data + (j + k) * to.stride + top, square[k]);
+    }
+  }
+}
+
 // Clenshaw's recurrence, on several vectors at once to hide its latency.
 void chebyshev(const double* coefficients, Index terms, const double* x, Index size, double* out) {
   constexpr Index kAbreast = 4;

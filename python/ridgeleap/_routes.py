@@ -96,12 +96,13 @@ class Route:
         return _core.dense_fit(data, self.options)
 
     def holdout(self, source: Dataset | Moments, squared: bool) -> _core.Fold:
-        data, held_out = self._data, self.held_out(source)
         unfitted = self._whole is None and self.kind != "krylov"
-        if unfitted and isinstance(data, _core.Rows) and isinstance(held_out, _core.Rows):
-            fold, self._whole = _core.holdout(data, held_out, squared, self.options)
+        if unfitted and isinstance(self._data, _core.Rows) and isinstance(source, Dataset):
+            fold, self._whole = _core.holdout(
+                self._data, source.rows(), self._space, squared, self.options
+            )
             return fold
-        return _core.Fold(self.whole(), held_out)
+        return _core.Fold(self.whole(), self.held_out(source))
 
     def partition(self, parts: list[Indices]) -> list[_core.Fold]:
         folds, self._whole = _core.partition(self.rows(), parts, self.options)
@@ -120,9 +121,7 @@ class Route:
     def held_out(self, source: Dataset | Moments) -> _core.Rows | _core.Moments:
         if isinstance(source, Moments):
             return source.core
-        if self._space is None:
-            return source.rows()
-        return _core.Rows.dense(self._space.project(source.rows()), source.targets, source.weights)
+        return source.rows() if self._space is None else self._space.project(source.rows())
 
     def lift(self, coordinates: Floats) -> Floats:
         return coordinates if self._space is None else self._space.lift(coordinates)
