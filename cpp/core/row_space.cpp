@@ -37,6 +37,8 @@ class FeatureTiles {
     return as_block(tile);
   }
 
+  Upcoming memory_of(Range features) const { return rows_->memory_of(range_, features); }
+
  private:
   const Rows* rows_;
   Range range_;
@@ -61,8 +63,10 @@ Matrix kernel_of(const Rows& rows, Range range, const Centre& centre, const Rows
     if (others != nullptr) theirs.emplace(*others, Range{0, cols}, *their_centre);
     Matrix work = cross_product_work(kTileColumns, sums.rows() + cols);
     for_each_block(piece, kTileColumns, [&](Range features) {
+      const Range next{features.end, std::min(features.end + features.size(), piece.end)};
       const Block left = ours.load(features);
-      kernels().add_cross_products(left, theirs ? theirs->load(features) : left, as_block(sums), {},
+      kernels().add_cross_products(left, theirs ? theirs->load(features) : left, as_block(sums),
+                                   theirs ? theirs->memory_of(next) : ours.memory_of(next),
                                    work.data());
     });
     return sums;

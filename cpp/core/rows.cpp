@@ -128,10 +128,17 @@ Index Rows::entries() const {
   return total;
 }
 
-Upcoming Rows::memory_of(Range rows) const {
+Upcoming Rows::memory_of(Range rows, Range columns) const {
   const Dense* dense = std::get_if<Dense>(&features);
-  if (dense == nullptr || subset || dense->row_stride != width * dense->column_stride) return {};
-  return {dense->data + rows.begin * dense->row_stride, rows.size() * dense->row_stride};
+  if (dense == nullptr || rows.size() == 0 || dense->column_stride <= 0 ||
+      dense->row_stride < width * dense->column_stride)
+    return {};
+  const std::byte* left = dense->data + columns.begin * dense->column_stride;
+  const Index bytes = columns.size() * dense->column_stride;
+  const Index stride = dense->row_stride;
+  if (subset) return {left, bytes, rows.size(), stride, &(*subset)[rows.begin]};
+  if (bytes == stride) return {left + rows.begin * stride, rows.size() * bytes};
+  return {left + rows.begin * stride, bytes, rows.size(), stride};
 }
 
 std::optional<ConstView> Rows::view(Form form) const {

@@ -50,8 +50,8 @@ struct Rows {
   // Stored feature values in these rows.
   Index entries() const;
 
-  // Where these rows' features lie, if that is one stretch of memory.
-  Upcoming memory_of(Range rows) const;
+  // Where a block of features lies, if its rows are stretches of memory.
+  Upcoming memory_of(Range rows, Range columns) const;
 
   // The features, or their transpose, if they already lie in memory as such a matrix.
   std::optional<ConstView> view(Form form) const;

@@ -24,8 +24,9 @@ Scatter dense_piece(const Rows& rows, Range piece) {
     const auto bridge = block.row(block.rows++);
     total.centre.merge(blocks.centre(), bridge);
     scale(bridge, unit > 0 ? std::sqrt(total.centre.weight / unit) : 0);
-    total.add_products(block, work,
-                       rows.memory_of({range.end, std::min(range.end + most_rows, piece.end)}));
+    total.add_products(
+        block, work,
+        rows.memory_of({range.end, std::min(range.end + most_rows, piece.end)}, {0, rows.width}));
     for (Index j = rows.width; j < block.cols; ++j)
       total.target_variances[j - rows.width] += blocks.column_squares()[j] + square(bridge[j]);
   });

@@ -15,18 +15,26 @@ class Fetches {
   Fetches(Upcoming upcoming, Index loops, Index turns)
       : upcoming_(upcoming),
         turns_(turns),
-        step_(lesser<Index>(upcoming.bytes / (loops * turns + 1) + 1, 64)) {}
+        step_(lesser<Index>(upcoming.bytes / (loops / upcoming.stretches * turns + 1) + 1,
+                            lesser<Index>(upcoming.bytes / turns, 64))) {}
 
   Fetch next() {
-    const Index bytes = step_ * turns_;
-    if (bytes > upcoming_.bytes) return {};
-    upcoming_ = {upcoming_.data + bytes, upcoming_.bytes - bytes};
-    return {upcoming_.data - bytes, step_};
+    if (stretch_ == upcoming_.stretches || step_ == 0) return {};
+    const Index position =
+        upcoming_.positions != nullptr ? upcoming_.positions[stretch_] : stretch_;
+    const Index offset = lesser(done_, upcoming_.bytes - step_ * turns_);
+    done_ += step_ * turns_;
+    if (done_ >= upcoming_.bytes) {
+      done_ = 0;
+      ++stretch_;
+    }
+    return {upcoming_.data + position * upcoming_.stride + offset, step_};
   }
 
  private:
   Upcoming upcoming_;
   Index turns_, step_;
+  Index stretch_ = 0, done_ = 0;
 };
 
 // A band of `left` stays in the second-level cache, and a strip of `right` in the first.

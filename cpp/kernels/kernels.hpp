@@ -33,10 +33,13 @@ struct Operand {
   bool upper = false;  // zero below the diagonal
 };
 
-// Memory that the caller will read next, for a kernel to fetch while it computes.
+// Memory that the caller will read next, for a kernel to fetch while it computes. Stretch k lies
+// k strides from `data`, or positions[k] strides if those are given.
 struct Upcoming {
   const std::byte* data = nullptr;
-  Index bytes = 0;
+  Index bytes = 0;  // in each stretch
+  Index stretches = 1, stride = 0;
+  const Index* positions = nullptr;
 };
 
 // Compressed sparse rows, of which those at `positions` are meant, or all if that is null.
