@@ -176,8 +176,8 @@ std::shared_ptr<const Subspace> DenseFit::subspace(const Demand& demand, const S
   Subspace result;
   Diagonalised chosen;
   const double margin = std::min(disc.smallest - disc.left, disc.right - disc.largest);
-  if (demand.candidates > 0 && width() > kNeverCompressed && disc.largest > 0 &&
-      disc.largest <= trusted_ * margin) {
+  if (demand.candidates > 0 && width() > std::max(kNeverCompressed, 2 * seeds_.rows()) &&
+      disc.largest > 0 && disc.largest <= trusted_ * margin) {
     // A little smaller than needed, so that later demands like this one are met too.
     disc.left += (disc.smallest - disc.left) / 4;
     disc.right -= (disc.right - disc.largest) / 4;
