@@ -184,14 +184,16 @@ LeaveOneOut::Frame LeaveOneOut::frame(bool penalised) const {
 
   const double skew = skew_of(frame.u);
   if (skew > kTolerableSkew) orthonormalise(frame.u);
-  Matrix targets = transposed(frame.residuals);
-  frame.targets = project_out(frame.u, targets);
-  frame.residuals = transposed(targets);
-  // The means are known to lie in the frame. Projecting them would leave their rounding behind.
-  for (Index k = 0; spans_ones && k < model.targets(); ++k) {
-    for (Index j = 0; j < rank; ++j)
-      frame.targets(k, j) += model.target_means[k] * used(j, model.size());
-  }
+  Matrix ones(spans_ones && !centred ? 1 : 0, rows_.count());
+  for (Index i = 0; i < std::ssize(ones.values()); ++i) ones(0, i) = std::sqrt(shares_[i]);
+  Matrix projected = stacked(transposed(frame.residuals), ones);
+  const Matrix along = project_out(frame.u, projected);
+  const Range targets{0, model.targets()};
+  frame.targets = Matrix(along.rows_in(targets));
+  frame.residuals = transposed(projected.rows_in(targets));
+  // The means are known to lie in the frame, so all that they would leave behind is rounding.
+  for (Index k = 0; ones.rows() > 0 && k < targets.end; ++k)
+    add_scaled(frame.targets.row(k), model.target_means[k], along.row(targets.end));
   frame.remainders = remainders_of(frame.u, skew, frame.residuals);
   frame.doubtful = doubtful_rows(frame.u, frame.eigenvalues, frame.remainders, skew + kEpsilon);
   return frame;
