@@ -93,7 +93,7 @@ InFeatures::InFeatures(const Ritz& ritz, const KrylovSpace& space, Resolution re
   const Index nulls = clear ? ritz.nulls : 0;
   for (Index j = 0; j < ritz.size(); ++j) {
     const bool null = j < nulls;
-    variances[j] = null ? 0 : std::max(ritz.eigen.values[j], kEpsilon * ritz.largest());
+    variances[j] = null ? 0 : std::max(ritz.eigen.values[j], ritz.precision * ritz.largest());
     scales[j] = variances[j] > 0 ? 1 / std::sqrt(variances[j]) : 0;
     for (Index i = 0; i < seeds.rows(); ++i) {
       if (space.side() == Side::kSamples) {

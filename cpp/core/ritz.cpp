@@ -41,7 +41,8 @@ void Ritz::count_nulls(const Operator& op) {
 // shift keeps null vectors from being pivots made of rounding.
 Ritz sharpened(const Ritz& ritz, const Operator& op, ConstView unmapped, Index first_mapped) {
   const Index size = ritz.size();
-  const double shift = 1e-12 * ritz.largest();
+  constexpr double kShift = 1e-12;
+  const double shift = kShift * ritz.largest();
   Matrix products = image_products(ritz, op, unmapped);
   Vector lengths(size);
   for (Index j = 0; j < size; ++j) lengths[j] = std::sqrt(products(j, j) + shift);
@@ -54,7 +55,8 @@ Ritz sharpened(const Ritz& ritz, const Operator& op, ConstView unmapped, Index f
   Ritz result{{Vector(size), product(turn, ritz.eigen.vectors)},
               inner_products(ritz.seeds, turn),
               inner_products(ritz.residuals, turn),
-              ritz.basis};
+              ritz.basis,
+              kEpsilon * std::sqrt(kShift)};
   for (Index j = 0; j < size; ++j) {
     const double value = found.values[order[j]];
     result.eigen.values[j] = square(value) - shift;

@@ -18,7 +18,8 @@ struct Ritz {
   Matrix seeds;      // their coordinates in the Ritz vectors
   Matrix residuals;  // column j holds the part of operator·(Ritz vector j) outside the space
   VectorStore basis;
-  Index nulls = 0;  // leading pairs that lie in the operator's null space
+  double precision = kEpsilon;  // of the values, as a share of the largest
+  Index nulls = 0;              // leading pairs that lie in the operator's null space
 
   Index size() const { return std::ssize(eigen.values); }
   double largest() const { return size() > 0 ? eigen.values.back() : 0; }
