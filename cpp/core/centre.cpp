@@ -208,14 +208,14 @@ Spread spread_of(const Rows& rows) {
   return spread;
 }
 
-// Those errors grow as the target times the root of the condition. They fit within the share of a
-// score that it may err by while the target is within 100 residuals. The harmless condition brings
-// them within the share of the target itself.
+// The weights' errors grow as the target times the root of the condition. They fit within the share
+// of a score that it may err by while the target is within 100 residuals. The harmless condition
+// brings them within the share of the target itself.
 double trusted_condition(const Centre& centre, Span target_variances, Span unexplained,
-                         Index rank) {
+                         Index varying) {
   const Index width = centre.columns() - std::ssize(target_variances);
-  // A fit through every row says nothing about other rows.
-  if (unexplained.empty() || centre.count <= rank + 1) unexplained = target_variances;
+  // With features to spare, any rows can be fitted, which says nothing about others.
+  if (unexplained.empty() || centre.count <= varying) unexplained = target_variances;
   double share = 1;
   for (Index k = 0; k < std::ssize(target_variances); ++k) {
     const double size = square(centre.mean(width + k)) + target_variances[k];

@@ -65,10 +65,10 @@ struct Spread {
 Spread spread_of(const Rows& rows);
 
 // How far cross-products' rounding may be magnified. It is less for a target that is large beside
-// what a fit of `rank` features leaves `unexplained`: the weights' errors grow with the first, and
-// must stay small beside the second.
+// what a fit on `varying` features leaves `unexplained`: the weights' errors grow with the first,
+// and must stay small beside the second.
 double trusted_condition(const Centre& centre, Span target_variances, Span unexplained = {},
-                         Index rank = 0);
+                         Index varying = 0);
 
 // Throws BadValues for a column so small that its squares underflow.
 void require_resolved(const Centre& centre, Span variances, Range columns);

@@ -44,6 +44,7 @@ DenseFit::DenseFit(const Scatter& scatter, const std::function<Moments()>& momen
     constants.push_back(j);
     for (Index k = 1; k < seeds_.rows(); ++k) seeds_(k, j) = 0;
   }
+  const Index varying = width - std::ssize(constants);
   Reduction reduction = tridiagonalise(covariances.cols_in({0, width}), constants);
   covariance_ = std::move(reduction.tridiagonal);
   q_ = std::move(reduction.q);
@@ -58,15 +59,14 @@ DenseFit::DenseFit(const Scatter& scatter, const std::function<Moments()>& momen
   const double resolved = least_variance_ > square(std::ranges::max(noise)) ? least_variance_ : 0;
   const double least_top =
       std::max(scales_.largest, scales_.squared_mean + (intercept_ == Intercept::kNone ? 0 : 1));
-  if (scales_.largest > 0 && is_accurate(resolved, options.reach.blur(least_top))) {
+  if (scales_.largest > 0 && is_accurate(varying, resolved, options.reach.blur(least_top))) {
     scales_.smallest = std::max(least_variance_, kEpsilon * scales_.largest);
     if (complete_.model) work_in_eigenvectors();
     return;
   }
 
   const Moments summary = moments();
-  trusted_ =
-      trusted_condition(centre_, target_variances_, summary.unexplained, summary.factor.rows());
+  trusted_ = trusted_condition(centre_, target_variances_, summary.unexplained, varying);
   Diagonal diagonal =
       diagonalise(summary, {&covariance_, &q_, seeds_}, mean, noise, intercept_, trusted_);
   complete_ = {model_of(std::move(diagonal.eigen.values), diagonal.seeds),
@@ -77,7 +77,7 @@ DenseFit::DenseFit(const Scatter& scatter, const std::function<Moments()>& momen
   scales_.largest = covariance_.diagonal.back();
 }
 
-bool DenseFit::is_accurate(double least_variance, double blur) const {
+bool DenseFit::is_accurate(Index varying, double least_variance, double blur) const {
   const double condition = scales_.largest / (least_variance + blur);
   if (condition <= kHarmlessCondition || condition > kTrustedCondition)
     return condition <= kHarmlessCondition;
@@ -85,7 +85,7 @@ bool DenseFit::is_accurate(double least_variance, double blur) const {
   return condition <=
          trusted_condition(centre_, target_variances_,
                            left_by_ridge(covariance_, covariances, target_variances_, blur),
-                           width());
+                           varying);
 }
 
 void DenseFit::work_in_eigenvectors() {

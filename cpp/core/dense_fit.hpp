@@ -30,7 +30,7 @@ class DenseFit final : public Fit {
     std::shared_ptr<const Matrix> vectors;
   };
 
-  bool is_accurate(double least_variance, double blur) const;
+  bool is_accurate(Index varying, double least_variance, double blur) const;
   void work_in_eigenvectors();
   std::shared_ptr<const Model> model_of(Vector variances, ConstView seeds) const;
   Diagonalised in_features(Eigen eigen, Index nulls = 0) const;

@@ -56,7 +56,7 @@ Indices largest_basis_first(Matrix columns, Span noise) {
   return order;
 }
 
-// A null vector to a row.
+// A null vector to a row. Those among large features come first, and so stay unmixed with others.
 Matrix dependencies_of(ConstView factor, Span noise) {
   const Index rank = factor.rows;
   const Index width = factor.cols;
@@ -72,6 +72,7 @@ Matrix dependencies_of(ConstView factor, Span noise) {
   add_column_squares(variances, inverse);
 
   Matrix nulls(found.rows(), width);
+  Vector ends(found.rows());  // how far down the pivots each reaches
   for (Index d = 0; d < found.rows(); ++d) {
     checkpoint();
     const double allowed = 4 * (1 + square(norm(found.row(d))));
@@ -83,9 +84,12 @@ Matrix dependencies_of(ConstView factor, Span noise) {
     const bool affordable = count * count * found.rows() <= 32 * width * width;
     if (count < rank && affordable) refit(q, rank + d, support, found.row(d));
     nulls(d, order[rank + d]) = -1 / noise[order[rank + d]];
-    for (Index i = 0; i < rank; ++i) nulls(d, order[i]) = found(d, i) / noise[order[i]];
+    for (Index i = 0; i < rank; ++i) {
+      nulls(d, order[i]) = found(d, i) / noise[order[i]];
+      if (found(d, i) != 0) ends[d] = static_cast<double>(i);
+    }
   }
-  return nulls;
+  return reordered(nulls, ascending_order(ends));
 }
 
 // Reflects the last of `basis` onto the part of `vector` in their span. The one nearest to that

@@ -153,6 +153,12 @@ Diagonal diagonalise(const Moments& moments, Reduced reduced, Span mean, Span no
   const bool few_rows = moments.factor.rows() + 1 == moments.centre.count;
   Diagonal result =
       from_svd(deflated_graded_svd(moments.features(), few_rows ? errors : noise), moments, mean);
+  // Here each dependency has its own vector, and a large one's rounding could swamp the others.
+  Matrix roundings(result.eigen.vectors.rows_in({0, nulls}));
+  scale_columns(roundings, noise);
+  for (Index j = 0; j < nulls; ++j) {
+    if (std::abs(result.seeds(0, j)) <= norm(roundings.row(j))) result.seeds(0, j) = 0;
+  }
   NullMean part(result, nulls);
   part.clear_if_within(4 * part.along(noise), part.from_factor(part.along(errors)));
   return result;

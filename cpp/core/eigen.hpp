@@ -1,7 +1,7 @@
 // Symmetric eigenproblems, in the stages of LAPACK's dsyevd so that later ones can be skipped,
 // and singular value decompositions for where cross-products are not accurate enough.
 //
-// Zero columns go last, where no reflection touches them. They stand for constant features, whose
+// `tridiagonalise` and `svd` put constant features last, where no reflection touches them. Their
 // weights must be free of rounding since other rows may hold any value there.
 #pragma once
 

@@ -120,18 +120,20 @@ std::vector<Tier> tiers_of(const Rows& rows, const Spread& spread, const Indices
   return tiers;
 }
 
-// Takes out of `features` the large ones that have one value on most rows. A fold may make such a
-// feature constant, and its weight must then be free of the faint directions' rounding.
+// Takes out of `features` the largest that have one value on at least half of the rows. A fold may
+// make such a feature constant, and its weight must then be free of the faint directions' rounding.
 Indices take_rarely_varying(const Rows& rows, const Spread& spread, Indices& features,
                             double faintest) {
   const double largest = spread.variances[features.front()];
+  // That rounding reaches a prediction times √(largest·variance)/faintest.
   const double harmless =
       faintest * std::max(kHarmlessCondition, square(kTrustedCondition) * (faintest / largest));
   const auto end = std::ranges::partition_point(
       features, [&](Index f) { return spread.variances[f] > harmless; });
   Matrix columns = columns_of(rows, spread.centre, {features.begin(), end});
   Indices taken;
-  for (Index j = 0; j < columns.rows() && std::ssize(taken) < rows.count(); ++j) {
+  const Index most = std::max<Index>(rows.count() / 4, 32);  // each makes every fit larger
+  for (Index j = 0; j < columns.rows() && std::ssize(taken) < most; ++j) {
     const auto values = columns.row(j);
     const auto median = values.begin() + rows.count() / 2;
     std::ranges::nth_element(values, median);

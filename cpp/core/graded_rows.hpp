@@ -1,7 +1,8 @@
 // An orthonormal basis for wide rows whose features differ greatly in size.
 //
-// The features are taken in tiers of size, and each tier gets vectors of its own. Mixed with large
-// features, small ones would lose their digits wherever some rows make the large ones dependent.
+// Until they tell all rows apart, the features are taken in tiers of size that each get vectors of
+// their own. Mixed with large features, small ones would lose their digits wherever some rows make
+// the large ones dependent.
 #pragma once
 
 #include "core/centre.hpp"

@@ -110,6 +110,7 @@ InFeatures::InFeatures(const Ritz& ritz, const KrylovSpace& space, Resolution re
 
 std::optional<KrylovBasis> krylov_basis(const KrylovSpace& space, Index stage,
                                         Resolution resolution, bool sharp) {
+  sharp = sharp && space.at_stage(stage)->largest() > 0;
   const auto ritz = sharp ? space.sharpen(*space.at_stage(stage)) : space.at_stage(stage);
   const Matrix& features = space.feature_seeds();
   const InFeatures inside(*ritz, space, resolution);

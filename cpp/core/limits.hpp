@@ -24,7 +24,8 @@ struct Reach {
   double smallest_l2 = 0;
   double most_steps = kInfinity;
 
-  // Stable rates are below 1/`least_top`, a lower bound on M's largest eigenvalue.
+  // Eigenvalues below this act alike. `least_top` is a lower bound on M's largest, and so bounds
+  // the stable rates.
   double blur(double least_top) const {
     return smallest_l2 + least_top / (2 * std::max(most_steps, 1.0));
   }

@@ -98,8 +98,9 @@ std::optional<Moments> from_products(const Source& source) {
   }
   for (double& value : moments.unexplained) value = std::max(value, 0.0);
 
-  const double trusted = trusted_condition(scatter.centre, scatter.target_variances,
-                                           moments.unexplained, cholesky.rank());
+  const double trusted =
+      trusted_condition(scatter.centre, scatter.target_variances, moments.unexplained,
+                        width - std::ranges::count(lengths, 0.0));
   Indices doubtful = closely_fitted(cholesky, variances, moments.unexplained, trusted / condition);
   for (const Index feature : cholesky.dependents()) doubtful.push_back(feature);
   if (doubtful.empty()) return moments;

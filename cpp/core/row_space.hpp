@@ -22,7 +22,7 @@ class RowSpace {
   const Vector& origin() const { return origin_; }
   const Vector& noise() const { return noise_; }
 
-  // Other rows, which are no subset, with coordinates from the same origin for features.
+  // `rows` with their features replaced by coordinates. They must not be a subset.
   Rows project(Rows rows) const;
   // From rows of coordinates to rows of feature weights.
   Matrix lift(ConstView coordinates) const;

@@ -109,7 +109,9 @@ class Route:
         return folds
 
     def require_room(self, folds: int) -> None:
-        side = self.source.layout.n_features if self._space is None else len(self._space.origin())
+        side = self.source.layout.n_features
+        if self._space is not None and isinstance(self.source, Dataset):
+            side = min(len(self._space.origin()), len(self.source))
         size = folds * side * (side + self.source.layout.n_targets)
         if self.kind != "krylov" and size > MOST_FOLD_VALUES:
             raise ValueError(
