@@ -103,6 +103,7 @@ TELLING_SEEDS += [23444, 5034, 17759, 50119, 51879]  # few rows, very unequally 
 TELLING_SEEDS += [10948]  # a start along a kernel's faint directions
 TELLING_SEEDS += [30759]  # a fold that makes large wide columns dependent
 TELLING_SEEDS += [52212, 59654]  # large dependent columns, and too few rows
+TELLING_SEEDS += [131375]  # a close fit with one more row than features
 TELLING_SEEDS += [18677]  # a mean along faint Ritz vectors
 TELLING_TWISTS = [
     (1861, "dependent"),  # the same
@@ -136,6 +137,29 @@ def test_wide_folds_that_lack_a_large_category(size, shared, cv):
     for (train, test), score in zip(splits, found.ravel(), strict=True):
         exact = ExactLoop(X[train], y[train], convert=in_decimal)
         assert_allclose(score, exact.scores(exact.thetas(0, 1, [np.inf]), X[test], y[test]), 1e-9)
+
+
+@pytest.mark.parametrize("route", ["tall", "wide"])
+@pytest.mark.parametrize("size", [1e4, 1e6, 1e9])
+@pytest.mark.parametrize("weights", [None, [0, 1, 2, 0, 1, 1, 0, 2]])
+@pytest.mark.parametrize("seed", range(8))
+def test_held_out_rows_that_break_dependencies_among_large_indicators(seed, weights, size, route):
+    X, y = correlated(12, 18, seed=seed)
+    X[:, :9] = size * (np.random.default_rng(seed).random((12, 9)) < 0.2)
+    train, test = halves(X, y)
+    with forced_route(route):
+        result = rl.search(*train, sample_weight=weights, validation=test, l2=0, steps=np.inf)
+    exact = ExactLoop(*train, sample_weight=weights, convert=in_decimal)
+    assert_allclose(result.best.score, exact.scores(exact.thetas(0, 1e-30, [np.inf]), *test), 1e-9)
+
+
+@pytest.mark.parametrize("options", INTERCEPTS)
+def test_a_wide_fold_of_zero_rows_has_zero_weights(options):
+    X, y = np.zeros((3, 5)), np.array([1.0, 2, 4])
+    X[2, 0] = 2**30
+    grid = {"l2": [0, 1e-3], "steps": np.inf, **options}
+    expected = rl.search(X[:2], y[:2], validation=(X[:1], y[2:]), **grid).scores
+    assert_allclose(rl.search(X, y, cv=[([0, 1], [2])], **grid).scores, expected, rtol=1e-9)
 
 
 @pytest.mark.parametrize("l2", [0, 1e-2])

@@ -42,6 +42,7 @@ DenseFit::DenseFit(const Scatter& scatter, const std::function<Moments()>& momen
   for (Index j = 0; j < width; ++j) {
     if (covariances(j, j) > square(noise[j])) continue;
     constants.push_back(j);
+    if (std::abs(mean[j]) <= noise[j]) mean[j] = seeds_(0, j) = 0;
     for (Index k = 1; k < seeds_.rows(); ++k) seeds_(k, j) = 0;
   }
   const Index varying = width - std::ssize(constants);

@@ -56,7 +56,7 @@ Indices largest_basis_first(Matrix columns, Span noise) {
   return order;
 }
 
-// A null vector to a row. Those among large features come first, and so stay unmixed with others.
+// A null vector to a row.
 Matrix dependencies_of(ConstView factor, Span noise) {
   const Index rank = factor.rows;
   const Index width = factor.cols;
@@ -72,7 +72,6 @@ Matrix dependencies_of(ConstView factor, Span noise) {
   add_column_squares(variances, inverse);
 
   Matrix nulls(found.rows(), width);
-  Vector ends(found.rows());  // how far down the pivots each reaches
   for (Index d = 0; d < found.rows(); ++d) {
     checkpoint();
     const double allowed = 4 * (1 + square(norm(found.row(d))));
@@ -84,12 +83,22 @@ Matrix dependencies_of(ConstView factor, Span noise) {
     const bool affordable = count * count * found.rows() <= 32 * width * width;
     if (count < rank && affordable) refit(q, rank + d, support, found.row(d));
     nulls(d, order[rank + d]) = -1 / noise[order[rank + d]];
-    for (Index i = 0; i < rank; ++i) {
-      nulls(d, order[i]) = found(d, i) / noise[order[i]];
-      if (found(d, i) != 0) ends[d] = static_cast<double>(i);
+    for (Index i = 0; i < rank; ++i) nulls(d, order[i]) = found(d, i) / noise[order[i]];
+  }
+  return nulls;
+}
+
+// By the smallest feature that each involves, so that those among large ones stay unmixed.
+Matrix largest_first(ConstView nulls, ConstView factor) {
+  Vector variances(factor.cols);
+  add_column_squares(variances, factor);
+  Vector keys(nulls.rows, -kInfinity);
+  for (Index d = 0; d < nulls.rows; ++d) {
+    for (Index j = 0; j < nulls.cols; ++j) {
+      if (nulls(d, j) != 0) keys[d] = std::max(keys[d], -variances[j]);
     }
   }
-  return reordered(nulls, ascending_order(ends));
+  return reordered(nulls, ascending_order(keys));
 }
 
 // Reflects the last of `basis` onto the part of `vector` in their span. The one nearest to that
@@ -115,7 +124,7 @@ Matrix basis_ending_in_null_space(ConstView factor, Span noise) {
   const Index width = factor.cols;
   Matrix basis = Matrix::identity(width, width);
   if (factor.rows == width) return basis;
-  const Matrix nulls = dependencies_of(factor, noise);
+  const Matrix nulls = largest_first(dependencies_of(factor, noise), factor);
   for (Index d = 0; d < nulls.rows(); ++d) {
     checkpoint();
     reflect_last_onto(basis.rows_in({0, width - d}), nulls.row(d));

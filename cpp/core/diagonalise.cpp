@@ -68,10 +68,13 @@ class NullMean {
     return std::sqrt(total);
   }
 
-  // Whether an uncertainty of `error` leaves the part either negligible or well known.
+  // Whether an uncertainty of `error` leaves the part either negligible or well known. Other rows
+  // may reach as far into the null space as these do in any direction.
   bool is_clear(double error, Intercept intercept) const {
-    const double beside = intercept == Intercept::kNone && length_ > error ? 0 : 1;
-    return part_.empty() || error <= 1e-10 * std::max(length_, beside);
+    if (length_ <= error) return part_.empty() || error <= 1e-10 * std::max(length_, 1.0);
+    const double size = std::max(length_, intercept == Intercept::kNone ? 0.0 : 1.0);
+    const double reach = std::max(size, std::sqrt(diagonal_->eigen.values.back()));
+    return error / size * (reach / size) <= 1e-10;
   }
   // Clears the part if the mean's own rounding, or an `error` in the null space, accounts for it.
   void clear_if_within(double rounding, double error) {

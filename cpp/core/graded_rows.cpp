@@ -16,7 +16,7 @@ constexpr double kTierRatio = 1e8;  // of variances
 struct Tier : RowBasis {
   Indices features;
   Vector roundings;
-  double faintest = kInfinity;  // about the least non-zero variance in any direction
+  double faintest = kInfinity;  // about the least non-zero mean square in any direction
 
   Index size() const { return vectors.rows(); }
   // The errors add up in full, since a direction past the rank is made of them.
@@ -87,6 +87,7 @@ void span_mean(Tier& tier) {
   if (length <= 4 * tier.noise_along(rest.row(0))) return;
   tier.vectors = stacked(tier.vectors, rest);
   tier.origin.push_back(length);
+  tier.faintest = std::min(tier.faintest, square(length));
 }
 
 Tier factored(const Rows& rows, const Spread& spread, std::span<const Index> features) {
@@ -163,7 +164,12 @@ RowBasis joined(const std::vector<Tier>& tiers, const Rows& rows) {
 
 }  // namespace
 
-RowBasis graded_row_basis(const Rows& rows, const Spread& spread) {
+RowBasis graded_row_basis(const Rows& rows, Spread spread) {
+  if (!rows.weights.empty()) {  // the QR sees every row in full
+    Rows unweighted = rows;
+    unweighted.weights = {};
+    spread.variances = spread_of(unweighted).variances;
+  }
   Indices features = ascending_order(Span(spread.variances).first(rows.width));
   std::ranges::reverse(features);
   std::vector<Tier> tiers = tiers_of(rows, spread, features);

@@ -15,6 +15,6 @@ struct RowBasis {
   Vector origin, noise;
 };
 
-RowBasis graded_row_basis(const Rows& rows, const Spread& spread);
+RowBasis graded_row_basis(const Rows& rows, Spread spread);
 
 }  // namespace ridgeleap
