@@ -78,7 +78,14 @@ auto parallel_fold(Index count, double flops, Compute compute, Merge merge) {
 Matrix parallel_sum(Range range, Index pieces, double flops,
                     const std::function<Matrix(Range)>& compute);
 
-// Calls visit(block) for nearly equal blocks of `range` that hold at most `size` items.
+// Calls visit(block) for nearly equal blocks of 0..count that hold at most `size` items, as tasks.
+template <class Visit>
+void parallel_blocks(Index count, Index size, double flops, const Visit& visit) {
+  const Index blocks = divide_up(count, size);
+  parallel_for(blocks, flops, [&](Index b) { visit(Range{0, count}.piece(b, blocks)); });
+}
+
+// The same in turn, for blocks of `range`.
 template <class Visit>
 void for_each_block(Range range, Index size, Visit visit) {
   const Index count = divide_up(range.size(), size);

@@ -35,8 +35,9 @@ inline constexpr Index kTreeFanOut = 8;
 // A merge is bound by memory, and takes as long as the cross-products of this many rows.
 inline constexpr Index kRowsPerMerge = 16;
 
-// A fold keeps about this many matrices of its side: reflectors, eigenvectors and a residual form.
-inline constexpr Index kMatricesPerFold = 4;
+// A fold keeps about this many matrices of its side: reflectors, eigenvectors, a residual form, and
+// two for each kept penalty.
+inline constexpr Index kMatricesPerFold = 10;
 // Folds that are kept however large they are, since making one again would take longest then.
 inline constexpr Index kFewestKeptFolds = 10;
 // For each feature: a few Newton steps of a tridiagonal solve, each a chain of divisions.
@@ -70,6 +71,8 @@ inline constexpr Index kLargeFeatureAllowance = 64;
 // basis is smaller than that of all the rows, but takes a kernel and the second number of products.
 inline constexpr double kProductsPerDecomposition = 4;
 inline constexpr double kProductsPerOwnBasis = 1;
+// Rows of a kernel that one task copies.
+inline constexpr Index kKernelRowsPerTask = 64;
 // Held-out rows whose kernel with the training rows is held at once.
 inline constexpr Index kKernelRowsAtOnce = 1024;
 
@@ -82,11 +85,12 @@ inline constexpr double kFlopsPerHandover = 1e5;
 
 // --- Linear algebra (cpp/linalg)
 
-// The most tasks to cut `count` vectors into for a product, a solve or reflections. Each task packs
-// the whole other operand, which costs about 20/vectors of its time. So short pieces are cut only
-// to give the first few threads work.
+// Vectors to a task of a product, a solve or reflections. Each task packs the whole other operand,
+// which costs about 20/vectors of its time. The shorter pieces are cut only to employ two threads.
+inline constexpr Index kVectorsPerPiece = 192;
+inline constexpr Index kFewestVectorsPerPiece = 48;
 constexpr Index most_product_pieces(Index count) {
-  return std::max(count / 192, std::min<Index>(count / 48, 2));
+  return std::max(count / kVectorsPerPiece, std::min<Index>(count / kFewestVectorsPerPiece, 2));
 }
 // The most vectors for which our thin products beat BLAS, given the doubles in one of our vectors,
 // and the shortest that repay summing across those.
@@ -258,6 +262,10 @@ inline constexpr Index kKeptBasisValues = Index{1} << 23;
 
 // --- Scoring (cpp/scoring)
 
+// Penalties whose modes are kept between grids, which is as many as a large search's first grid
+// has, and the largest model for which they are: 100 MB.
+inline constexpr Index kKeptPenalties = 3;
+inline constexpr Index kLargestKeptModes = 1448;
 // Targets whose residuals are held at once while they are pooled.
 inline constexpr Index kTargetsPerPoolingBlock = 256;
 // Nodes crowd towards the disc's edge, so eigenvalues beyond this fraction of it stay as they are.

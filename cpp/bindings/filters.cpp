@@ -49,6 +49,13 @@ std::shared_ptr<Schedule> schedule_listed(const Array& multipliers) {
   return std::make_shared<ListedSchedule>(as_span(multipliers));
 }
 
+double multiplier(const Schedule& schedule, Index step, Index steps) {
+  require(step >= 0 && step < steps && steps <= schedule.length(), "the step is not in the run");
+  double found = 0;
+  schedule.fill(step, steps, {&found, 1});
+  return found;
+}
+
 Array objectives(const Factorization& factorization, const Array& table,
                  const SpectralFilter& filter, const std::optional<Array>& initial) {
   const Start start = to_start(initial, factorization.n_features(), factorization.n_targets());
@@ -83,11 +90,15 @@ void register_filters(py::module_& module) {
   using py::arg;
   py::classh<Schedule>(module, "Schedule")
       .def_static("named", schedule_named, arg("name"))
-      .def_static("listed", schedule_listed, arg("multipliers"));
+      .def_static("listed", schedule_listed, arg("multipliers"))
+      .def("multiplier", multiplier, arg("step"), arg("steps"));
 
   py::classh<SpectralFilter>(module, "SpectralFilter")
       .def_property_readonly("stability_bound", &SpectralFilter::stability_bound)
       .def_property_readonly("oscillates", &SpectralFilter::oscillates)
+      .def_property_readonly(
+          "is_bounded_on_disc",
+          [](const SpectralFilter& filter) { return filter.bounded_on(1, 1).has_value(); })
       .def("training_time", py::vectorize(&SpectralFilter::training_time), arg("rate"),
            arg("steps"))
       .def("implicit_l2", py::vectorize(&SpectralFilter::implicit_l2), arg("rate"), arg("steps"))

@@ -208,8 +208,7 @@ CovarianceFactor factor_covariance(const Source& source) {
   return summary ? std::move(*summary) : from_rows(source);
 }
 
-}  // namespace
-
+// Shortens a factor that is taller than wide, by QR.
 void triangularise(CovarianceFactor& summary) {
   if (summary.factor.rows() <= summary.n_features) return;
   Indices position(summary.n_features);
@@ -217,6 +216,8 @@ void triangularise(CovarianceFactor& summary) {
   keep_leading_rows(summary, Reflectors::qr(transposed(summary.features())), position,
                     summary.n_features);
 }
+
+}  // namespace
 
 CovarianceFactor factor_by_qr(Index count, Index n_features, Index targets,
                               const std::function<void(Range, View)>& load) {

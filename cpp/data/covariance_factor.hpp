@@ -20,9 +20,6 @@ struct CovarianceFactor {
   Covariance covariance() const;
 };
 
-// Shortens a factor that is taller than wide, by QR.
-void triangularise(CovarianceFactor& summary);
-
 // Householder QR of `count` rows, a block at a time (tall-skinny QR). load(rows, out) gives them.
 // Sets no centre.
 CovarianceFactor factor_by_qr(Index count, Index n_features, Index targets,

@@ -7,7 +7,7 @@
 // for a polynomial r with r(0) = 1. Along an eigenvector of M with eigenvalue μ, r(μ) is the
 // residual factor, and φ(μ) = 1 − r(μ) the filter factor: the fraction of the way that is done.
 //
-// A new optimiser is bound in bindings/filters.cpp, and made in _inputs/optimizers.py.
+// No solver or scorer changes for a new optimiser. docs/internals.md lists where users choose it.
 #pragma once
 
 #include <complex>
@@ -85,7 +85,7 @@ class SpectralFilter {
   // harder to approximate than a long one.
   virtual bool oscillates() const { return true; }
 
-  // A disc on which |r| ≤ e for this rate and step count, and for all smaller ones.
+  // A disc on which |r| ≤ exp(1) for this rate and step count, and for all smaller ones.
   virtual std::optional<Disc> bounded_on(double /*rate*/, double /*steps*/) const { return {}; }
   // φ at points of that disc, with all the points for one step count and then for the next. A
   // filter that declares a disc supplies this too.

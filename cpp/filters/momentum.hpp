@@ -2,7 +2,7 @@
 //
 //     g = ∇J(θ),        v ← β·v + g,        θ ← θ − η·(g + β·v if Nesterov's, else v).
 //
-// Along an eigenvector, with x = 2ημ, a step multiplies the error and the velocity by I + E, where
+// Along an eigenvector, with x = 2ημ, a step multiplies the error and η·v by I + E, where
 //
 //     E = [[−x, −β], [x, β − 1]],   or for Nesterov's   [[−(1 + β)·x, −β²], [x, β − 1]].
 //

@@ -29,10 +29,10 @@ bool is_thin(ConstView a, ConstView b, Form form) {
 Matrix threaded_product(ConstView a, ConstView b, Form form) {
   Matrix out = Matrix::unset(a.rows, form == Form::kPlain ? b.cols : b.rows);
   const double flops = product_flops(a.rows, b.rows, b.cols);
-  const Index longest = std::max(out.rows(), out.cols());
-  const Index pieces = piece_count(
-      flops, most_product_pieces(longest) *
-                 std::max<Index>(most_product_pieces(std::min(out.rows(), out.cols())) / 2, 1));
+  // A tile that is cut both ways packs both operands again, so the shorter side gets fewer cuts.
+  const auto [shorter, longer] = std::minmax({out.rows(), out.cols()});
+  const Index most_across_shorter = std::max<Index>(most_product_pieces(shorter) / 2, 1);
+  const Index pieces = piece_count(flops, most_product_pieces(longer) * most_across_shorter);
   Index down = 1;
   Index across = 1;
   while (down * across < pieces) (out.rows() / down >= out.cols() / across ? down : across) *= 2;

@@ -9,6 +9,13 @@ constexpr double kSmallestSturmPivot = 1e-300;
 
 }  // namespace
 
+Tridiagonal Tridiagonal::block(Range range) const {
+  Tridiagonal result{to_vector(Span(diagonal).subspan(range.begin, range.size())),
+                     to_vector(Span(off_diagonal).subspan(range.begin, range.size()))};
+  if (range.size() > 0) result.off_diagonal.back() = 0;
+  return result;
+}
+
 // By Sylvester's law of inertia, they are as many as the negative pivots of T − bound = LDLᵀ.
 Index Tridiagonal::count_below(double bound) const {
   const double unit = 1 / std::max(std::ranges::max(diagonal), bound);  // so that squares fit
@@ -28,6 +35,7 @@ Index Tridiagonal::count_below(double bound) const {
 double Tridiagonal::eigenvalue(Index index) const {
   const double largest_entry = std::ranges::max(diagonal);
   if (largest_entry <= 0) return 0;
+  if (is_spectrum()) return std::max(diagonal[index], 0.0);
   double low = 0;
   double high = 4;  // times the largest entry: above Gershgorin's bound
   while (high - low > kEpsilon * std::max(low, 0.25)) {
@@ -75,11 +83,22 @@ void Tridiagonal::solve(double shift, double factor, View vectors) const {
   }
 }
 
-Eigen symmetric_eigen(ConstView symmetric) {
-  const Reduction reduction = tridiagonalise(symmetric);
+namespace {
+
+Eigen eigen_of(const Reduction& reduction) {
   Eigen eigen = reduction.tridiagonal.eigen();
   reduction.q.apply(Form::kPlain, eigen.vectors);
   return eigen;
+}
+
+}  // namespace
+
+Eigen symmetric_eigen(ConstView symmetric) { return eigen_of(tridiagonalise(symmetric)); }
+
+Reduction diagonalised(const Reduction& reduction) {
+  Eigen eigen = eigen_of(reduction);
+  return {{std::move(eigen.values), Vector(reduction.tridiagonal.size())},
+          {.columns = std::make_shared<const Matrix>(std::move(eigen.vectors))}};
 }
 
 }  // namespace ridgeleap

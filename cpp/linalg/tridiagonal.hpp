@@ -21,6 +21,11 @@ struct Tridiagonal {
   bool is_diagonal() const {
     return std::ranges::all_of(off_diagonal, [](double value) { return value == 0; });
   }
+  // Whether its diagonal is its eigenvalues in ascending order.
+  bool is_spectrum() const { return is_diagonal() && std::ranges::is_sorted(diagonal); }
+  // The block on its diagonal with these rows and columns.
+  Tridiagonal block(Range range) const;
+
   // The number of eigenvalues below a positive `bound`, by Sturm's sequence.
   Index count_below(double bound) const;
   // Eigenvalue `index` in ascending order, by bisection. T must be positive semi-definite.
@@ -43,5 +48,8 @@ struct Reduction {
 // free of rounding because other rows may hold any value there.
 Reduction tridiagonalise(ConstView symmetric, const Indices& absent = {});
 Eigen symmetric_eigen(ConstView symmetric);
+
+// The same matrix with its eigenvalues for the tridiagonal one, and its eigenvectors for Q.
+Reduction diagonalised(const Reduction& reduction);
 
 }  // namespace ridgeleap

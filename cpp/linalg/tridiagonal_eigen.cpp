@@ -91,12 +91,9 @@ Eigen Tridiagonal::eigen() const {
   const double coupling = off_diagonal[size() / 2 - 1];
   std::array<Eigen, 2> halves;
   parallel_for(2, factoring_flops(size()) / 8, [&](Index half) {
-    const Range own = Range{0, size()}.piece(half, 2);
-    Tridiagonal block{to_vector(Span(diagonal).subspan(own.begin, own.size())),
-                      to_vector(Span(off_diagonal).subspan(own.begin, own.size()))};
-    block.off_diagonal.back() = 0;
-    (half == 0 ? block.diagonal.back() : block.diagonal.front()) -= std::abs(coupling);
-    halves.at(half) = block.eigen();
+    Tridiagonal own = block(Range{0, size()}.piece(half, 2));
+    (half == 0 ? own.diagonal.back() : own.diagonal.front()) -= std::abs(coupling);
+    halves.at(half) = own.eigen();
   });
   return joined(halves, coupling);
 }

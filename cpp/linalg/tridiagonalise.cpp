@@ -133,13 +133,13 @@ Reduction tridiagonalise(ConstView symmetric, const Indices& absent) {
   Indices order = ascending_order(is_absent);
 
   Matrix a = Matrix::unset(n, n);
-  parallel_for(
-      divide_up(n, kReductionStrip), static_cast<double>(kFlopsPerValueRead * n * n), [&](Index s) {
-        for (Index i = s * kReductionStrip; i < std::min((s + 1) * kReductionStrip, n); ++i) {
-          std::ranges::fill(a.row(i), 0);
-          for (Index j = i; j < present; ++j) a(i, j) = symmetric(order[i], order[j]);
-        }
-      });
+  parallel_blocks(n, kReductionStrip, static_cast<double>(kFlopsPerValueRead * n * n),
+                  [&](Range some) {
+                    for (Index i = some.begin; i < some.end; ++i) {
+                      std::ranges::fill(a.row(i), 0);
+                      for (Index j = i; j < present; ++j) a(i, j) = symmetric(order[i], order[j]);
+                    }
+                  });
   Tridiagonal t{Vector(n), Vector(n)};
   Vector factors(n);
   if (present > 0) reduce(a.rows_in({0, present}).cols_in({0, present}), t, factors);

@@ -11,12 +11,17 @@ using std::numbers::pi;
 
 // A shorter interval is widened to this a/b, so that K′ stays finite and the series below short.
 constexpr double kLargestRatio = 0.9;
-constexpr int kSeriesTerms = 5;  // each is at least a thousand times smaller than the last
+// Each term is about a tenth of the last at that ratio, and far less for a long interval. Five
+// digits are plenty: the product is at its minimum, so nodes that are nearly right do as well.
+constexpr int kSeriesTerms = 5;
+// The AGM converges quadratically, so from here its two means agree to rounding in a step.
+constexpr double kAgmTolerance = 1e-12;
 
-// The complete elliptic integral, from the complementary modulus by the AGM.
+// The complete elliptic integral, from the complementary modulus by the arithmetic-geometric mean.
 double elliptic_k(double complement) {
   double a = 1;
-  for (double b = complement; a - b > 1e-12 * a;) b = std::sqrt(std::exchange(a, (a + b) / 2) * b);
+  for (double b = complement; a - b > kAgmTolerance * a;)
+    b = std::sqrt(std::exchange(a, (a + b) / 2) * b);
   return pi / (2 * a);
 }
 
@@ -36,7 +41,8 @@ Index SpectralDisc::node_count(double tolerance) const {
 }
 
 // dn(x) = (π/2K′)·Σ sech((π/2K′)·(x + 2mK)) over all integers m, which unlike the usual series
-// converges fastest for a long interval. Each sech is written in e^−|its argument|.
+// converges fastest for a long interval. Each sech is written in e^−|its argument|, which is
+// `behind` for the terms m ≥ 0 and `ahead` for m < 0.
 Vector SpectralDisc::nodes(Index count) const {
   const auto [period, complementary_period] = quarter_periods(*this);
   const double frequency = pi / (2 * complementary_period);

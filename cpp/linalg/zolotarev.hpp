@@ -2,11 +2,12 @@
 //
 // Map the disc onto the right half-plane, and the interval with it onto [a, b]. Interpolating at
 // nodes uₖ, with poles at −uₖ, errs by about the function's bound times |Π (u − uₖ)/(u + uₖ)|. The
-// nodes that make this least on [a, b] solve Zolotarev's third problem:
+// nodes that make this least on [a, b] solve Zolotarev's third problem (1877):
 //
 //     uₖ = b·dn((k + ½)·K/n),        max |Π| ≤ 2·exp(−π·n·K′/K),
 //
-// where dn, K and K′ have the complementary modulus a/b. So n grows only as log(b/a)·log(1/error).
+// Here dn is Jacobi's elliptic function, and K and K′ are the complete elliptic integrals, for the
+// complementary modulus a/b. So the number of nodes n grows only as log(b/a)·log(1/error).
 #pragma once
 
 #include "base/matrix.hpp"

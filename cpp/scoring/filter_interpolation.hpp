@@ -17,8 +17,8 @@ struct FilterNodes {
   Matrix cardinal;
 };
 
-// For ascending eigenvalues and any φ with |1 − φ| ≤ e on the disc, to an absolute `tolerance`; or
-// nothing where the nodes would not be far fewer.
+// For ascending eigenvalues and any φ with |1 − φ| ≤ exp(1) on the disc, to an absolute
+// `tolerance`; or nothing where the nodes would not be far fewer.
 std::optional<FilterNodes> filter_nodes(Span eigenvalues, Disc bounded, double tolerance);
 
 }  // namespace ridgeleap

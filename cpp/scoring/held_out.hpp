@@ -11,6 +11,8 @@ class HeldOut {
  public:
   explicit HeldOut(RowSet set) : set_(std::move(set)) {}
 
+  Index n_targets() const { return set_.rows ? set_.rows->targets.cols : summary().targets().cols; }
+
   // Whether they came with a summary. Otherwise they came as rows.
   bool is_summarised() const { return set_.summary != nullptr; }
   const CovarianceFactor& summary() const {

@@ -1,5 +1,5 @@
 // The losses that the core computes. A new one gets a name here, a case in `write_losses_of`, and
-// an entry in Python's _evaluation/metrics.py. panel_scorer has fused kernels for the first three.
+// an entry in Python's _evaluation/metrics.py. It needs nothing else to be right.
 #pragma once
 
 #include <cstdint>
@@ -23,6 +23,8 @@ Loss loss_named(std::string_view name);
 inline bool is_of_moments(Loss loss) {
   return loss == Loss::kSquared || loss == Loss::kCorrelation;
 }
+// Whether panel_scorer computes it. The others come from predictions.
+inline bool has_fused_kernel(Loss loss) { return is_of_moments(loss) || loss == Loss::kAbsolute; }
 // Whether a row's loss depends on all its targets at once, which must then share a model.
 inline bool couples_targets(Loss loss) {
   return loss == Loss::kWrongClass || loss == Loss::kWrongSign;

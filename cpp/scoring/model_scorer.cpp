@@ -48,7 +48,10 @@ void ModelScorer::write_by_moments(Scoring scoring, const Grid& grid, const Step
   const bool by_path =
       !axis.infinite.empty() && pays_to_use_ridge_path(scoring, penalties, prepared);
   if (by_path && !prepared) path_.emplace(scoring);
-  write_grid_losses(scoring, by_path ? &path_.value() : nullptr, grid, axis, out);
+  // With a model for each group of targets, keeping all their modes could take much memory.
+  if (axis.points.size() > 0 && held_out_ && columns_.size() == held_out_->n_targets())
+    recent_.expect(grid.l2, reduced_->model->size());
+  write_grid_losses(scoring, by_path ? &path_.value() : nullptr, recent_, grid, axis, out);
 }
 
 void ModelScorer::for_each_row_form(const std::function<void(const ResidualForm&)>& visit) {
@@ -61,7 +64,7 @@ void ModelScorer::for_each_row_form(const std::function<void(const ResidualForm&
   const Index most =
       std::max(values / (reduced_->model->size() + columns_.size()), kFewestRowsPerForm);
   // With a model for each group of targets, keeping all their forms could take much memory.
-  if (rows.count() <= most && rows.targets.cols == held_out_->rows().targets.cols)
+  if (rows.count() <= most && columns_.size() == held_out_->n_targets())
     return visit(all_rows_.emplace(row_form(rows, weight, reduced_->basis)));
   for_each_block({0, rows.count()}, most,
                  [&](Range some) { visit(row_form(rows.select(some), weight, reduced_->basis)); });
@@ -85,9 +88,9 @@ void ModelScorer::losses(const Grid& grid, const StepPlan& plan, Loss loss, cons
   bool is_first = true;
   for_each_row_form([&](const ResidualForm& form) {
     if (std::exchange(is_first, false))
-      return write_grid_losses(scoring_on(form), nullptr, grid, plan, out);
+      return write_grid_losses(scoring_on(form), nullptr, {}, grid, plan, out);
     Matrix part = Matrix::unset(out.rows, out.cols);
-    write_grid_losses(scoring_on(form), nullptr, grid, plan, part);
+    write_grid_losses(scoring_on(form), nullptr, {}, grid, plan, part);
     add(out, part);
   });
 }

@@ -3,18 +3,18 @@
 // A model has n modes, its form has h rows, there are K targets, and a penalty has C finite
 // settings. The plain way multiplies the form by the eigenvectors, and then by each target's
 // coefficients for a panel of settings at a time: hn² + CKhn for each penalty (panel_scorer). A
-// loss that couples targets needs their predictions together instead (prediction_losses).
+// loss without a fused kernel comes from the predictions themselves (prediction_losses).
 //
 // Each shortcut is traced and switched off by its name, and most have a file of that name.
 //
 //   Shortcut               What it saves              Taken for
 //   through eigenvectors   hn² becomes CKn²           few settings and targets
 //   triangular form        half of CKhn               MSE or Pearson; many settings
-//   filter form            blending for each target   MSE or MAE; K = 1, or C ≥ 4n
+//   filter form            blending for each target   MSE or MAE at K = 1; MSE at C ≥ 4n
 //   pooled form            CKhn becomes (K + C)n²     the mean MSE of several targets
-//   filter interpolation   n falls to O(log)          those two forms; a filter bounded on a disc
-//   step interpolation     C falls to O(log T)        MSE or Pearson; a dense axis; smooth branches
-//   pooled targets         K falls to 2n              the mean MSE of K > 8n targets
+//   filter interpolation   n falls to O(log)          MSE in those forms; a filter bounded on a
+//   disc step interpolation     C falls to O(log T)        MSE or Pearson; a dense axis; smooth
+//   branches pooled targets         K falls to 2n              the mean MSE of K > 8n targets
 //
 // At infinite steps the plain way is one product of the form with the ridge solutions: Khn for each
 // penalty (limit_losses).

@@ -9,6 +9,7 @@ struct FactorOptions {
   Intercept intercept = Intercept::kFree;
   // The loop runs on the features less their mean, so the model's mean is exactly zero.
   bool centred = false;
+  bool needs_spectrum = false;  // every eigenvector will be asked for
   // For features that the core has computed: a vector that was taken from every row, and each
   // feature's absolute rounding error. Either may be empty.
   Vector origin{}, noise{};
@@ -50,6 +51,8 @@ struct SpectrumSketch {
   double squared_mean = 0;
   // Settings with a lower effective l2 need a slower factorisation. Zero if none does.
   double cheap_l2 = 0;
+  // Otherwise rounding may hide some directions, which a slower factorisation would show.
+  bool is_whole = true;
 };
 
 // The loop runs on (x − mean)/scale.
@@ -76,9 +79,14 @@ class Factorization {
   // μ_max(M(l2)).
   virtual double largest_eigenvalue(double l2) const = 0;
 
+  // Whether it can meet the request at all. One that cannot stands behind `with_fallback`.
+  virtual bool serves(const ModelRequest& /*request*/) const { return true; }
+
+  // Makes now any slower factorisation that the request needs, which `reduce` would make later.
+  virtual void prepare(const ModelRequest& /*request*/) const {}
+
   // How many of the request's targets are best put in one model. A subspace that is grown from the
-  // targets costs their number squared, so its solver takes a few at a time. It makes any slower
-  // factorisation that the request needs, since the answer depends on that.
+  // targets costs their number squared, so its solver takes a few at a time.
   virtual Index targets_per_model(const ModelRequest& request) const {
     return request.targets.size();
   }

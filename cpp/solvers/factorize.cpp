@@ -9,7 +9,6 @@
 #include "solvers/fallback.hpp"
 #include "solvers/krylov/krylov_factorization.hpp"
 #include "solvers/standardized.hpp"
-#include "solvers/wide/wide_factorization.hpp"
 
 namespace ridgeleap {
 
@@ -28,19 +27,6 @@ Solver solver_for(const Rows& rows, bool prefers_products) {
   return Solver::kKrylov;
 }
 
-// Whether a wide fold of `count` of these rows is solved sooner in the span of its own rows. With
-// n of N rows that takes an n × n kernel and an (N − n) × n cross-kernel, D·n·(2N − n) flops in
-// all, and then a decomposition of side n instead of N.
-bool pays_to_have_own_basis(const Rows& all, Index count) {
-  const double per_row = static_cast<double>(all.entries()) / static_cast<double>(all.count());
-  const double per_pair = std::min(static_cast<double>(all.n_features), kSparseEntryCost * per_row);
-  const double kernels = per_pair * static_cast<double>(count * (2 * all.count() - count));
-  const double own = kernels + (kProductsPerDecomposition + kProductsPerOwnBasis) *
-                                   product_flops(count, count, count);
-  return own < kProductsPerDecomposition * product_flops(all.count(), all.count(), all.count()) &&
-         take_shortcut("wide: a basis for each fold");
-}
-
 // For rows that share no work with other folds.
 FactorizationPointer factorize_by(Solver solver, const Rows& rows, const FactorOptions& options) {
   const auto blocks = std::make_shared<const RowBlocks>(rows);
@@ -49,7 +35,7 @@ FactorizationPointer factorize_by(Solver solver, const Rows& rows, const FactorO
     case Solver::kDirect:
       return direct_factorization(covariance_source(blocks, all), options);
     case Solver::kWide:
-      return wide_factorization(std::make_shared<const SharedRowSpace>(blocks), all, options);
+      return WideFactorizer(blocks).factorize(all, options);
     case Solver::kKrylov:
       break;
   }
@@ -80,8 +66,7 @@ Factorizer::Factorizer(std::shared_ptr<const RowBlocks> blocks, const SolverOpti
   note_that_ran(name_of(solver_));
   if (solver_ == Solver::kDirect && blocks_->size() > 1) blocks_->read(held_out);
   // Standardised folds each scale the features their own way, and so have no kernel in common.
-  if (solver_ == Solver::kWide && !options.standardize)
-    row_space_ = std::make_shared<const SharedRowSpace>(blocks_);
+  if (solver_ == Solver::kWide && !options.standardize) wide_.emplace(blocks_);
 }
 
 Index Factorizer::side() const {
@@ -91,9 +76,9 @@ Index Factorizer::side() const {
 }
 
 FactorizationPointer Factorizer::factorize(const BlockSet& set) const {
-  const FactorOptions options{options_.intercept};
-  if (row_space_ && !pays_to_have_own_basis(*blocks_->rows(), blocks_->rows(set).count()))
-    return wide_factorization(row_space_, set, options);
+  const FactorOptions options{.intercept = options_.intercept,
+                              .needs_spectrum = options_.needs_spectrum};
+  if (wide_) return wide_->factorize(set, options);
   if (solver_ == Solver::kDirect) {
     const CovarianceSource source = covariance_source(blocks_, set);
     return options_.standardize ? standardized(source, options, direct_factorization)

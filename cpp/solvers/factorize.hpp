@@ -1,21 +1,22 @@
 // The choice of solver. A new one gets a folder beside the others, a Solver value, and its cases in
-// `name_of`, `solver_for` and `factorize_by`.
+// `name_of`, `solver_for`, `factorize_by` and `Factorizer::side`.
 //
 //     X, of N rows and D features                   Solver   What is decomposed
 //     known by summaries, or scored on them         direct   the D × D covariance
-//     D ≤ 1.25·N and D ≤ side                       direct
-//     N ≤ side, and N·D is modest if X is sparse    wide     an N × N covariance in the rows' span
+//     D ≤ 1.25·N and D ≤ limit                      direct
+//     N ≤ limit, and N·D is modest if X is sparse   wide     an N × N covariance in the rows' span
 //     anything else                                 Krylov   the covariance on a Krylov subspace
 //
-// The side is 8,192. For a sparse X it is 2,048, unless the whole spectrum is needed, which the
+// The limit is 8,192. For a sparse X it is 2,048, unless the whole spectrum is needed, which the
 // Krylov solver cannot give. A request that is past that solver's limits goes to one of the first
-// two after all, if a side is within 8,192. Standardising wraps any of the three.
+// two after all, if N or D is within 8,192. Standardising wraps any of the three.
 #pragma once
 
 #include <string_view>
 
 #include "data/row_blocks.hpp"
 #include "solvers/factorization.hpp"
+#include "solvers/wide/wide_factorization.hpp"
 
 namespace ridgeleap {
 
@@ -34,8 +35,6 @@ struct SolverOptions {
 
 Solver choose_solver(const RowBlocks& blocks, const SolverOptions& options);
 
-class SharedRowSpace;
-
 // Factors sets of blocks, such as the folds of one search, doing their common work once.
 class Factorizer {
  public:
@@ -53,7 +52,7 @@ class Factorizer {
   std::shared_ptr<const RowBlocks> blocks_;
   SolverOptions options_;
   Solver solver_;
-  std::shared_ptr<const SharedRowSpace> row_space_;
+  std::optional<WideFactorizer> wide_;
 };
 
 // For all of some rows.

@@ -14,15 +14,24 @@ struct FromSlower {
 
 class WithFallback final : public Factorization {
  public:
-  WithFallback(FactorizationPointer krylov, std::function<FactorizationPointer()> make_slower)
-      : krylov_(std::move(krylov)), make_slower_(std::move(make_slower)) {}
+  WithFallback(FactorizationPointer fast, std::function<FactorizationPointer()> make_slower)
+      : fast_(std::move(fast)), make_slower_(std::move(make_slower)) {}
 
-  Index n_features() const override { return krylov_->n_features(); }
-  Index n_targets() const override { return krylov_->n_targets(); }
-  SpectrumSketch sketch() const override { return krylov_->sketch(); }
-  double largest_eigenvalue(double l2) const override { return krylov_->largest_eigenvalue(l2); }
+  Index n_features() const override { return fast_->n_features(); }
+  Index n_targets() const override { return fast_->n_targets(); }
+  double largest_eigenvalue(double l2) const override { return fast_->largest_eigenvalue(l2); }
+
+  SpectrumSketch sketch() const override {
+    SpectrumSketch outline = fast_->sketch();
+    if (outline.is_whole) return outline;
+    SpectrumSketch whole = slower().sketch();
+    whole.cheap_l2 = outline.cheap_l2;
+    return whole;
+  }
+
+  void prepare(const ModelRequest& request) const override { serving(request).prepare(request); }
   Index targets_per_model(const ModelRequest& request) const override {
-    return krylov_->targets_per_model(request);
+    return serving(request).targets_per_model(request);
   }
 
   ModelPointer reduce(const ModelRequest& request, const ModelPointer& previous) const override {
@@ -32,31 +41,34 @@ class WithFallback final : public Factorization {
       return found == known->model ? previous : marked(found);
     }
     try {
-      return krylov_->reduce(request, previous);
+      if (fast_->serves(request)) return fast_->reduce(request, previous);
     } catch (const KrylovLimit&) {
       note_that_ran("krylov: fallback");
-      return marked(slower().reduce(request, nullptr));
     }
+    return marked(slower().reduce(request, nullptr));
   }
 
  private:
   const Factorization& slower() const { return *slower_.get(make_slower_); }
+  const Factorization& serving(const ModelRequest& request) const {
+    return fast_->serves(request) ? *fast_ : slower();
+  }
 
   static ModelPointer marked(const ModelPointer& found) {
     return std::make_shared<const ReducedModel>(
         ReducedModel{found->model, found->basis, found->start, FromSlower{found}});
   }
 
-  FactorizationPointer krylov_;
+  FactorizationPointer fast_;
   std::function<FactorizationPointer()> make_slower_;
   Lazy<FactorizationPointer> slower_;
 };
 
 }  // namespace
 
-FactorizationPointer with_fallback(FactorizationPointer krylov,
+FactorizationPointer with_fallback(FactorizationPointer fast,
                                    std::function<FactorizationPointer()> make_slower) {
-  return std::make_shared<const WithFallback>(std::move(krylov), std::move(make_slower));
+  return std::make_shared<const WithFallback>(std::move(fast), std::move(make_slower));
 }
 
 }  // namespace ridgeleap

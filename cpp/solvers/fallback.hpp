@@ -1,12 +1,12 @@
-// A Krylov factorisation, and a slower one for the requests that are past its limits.
+// A fast factorisation, and a slower one for the requests that are past its limits.
 #pragma once
 
 #include "solvers/factorization.hpp"
 
 namespace ridgeleap {
 
-// `make_slower` is called when `krylov` first throws KrylovLimit.
-FactorizationPointer with_fallback(FactorizationPointer krylov,
+// `make_slower` is called when `fast` first does not serve a request, or throws KrylovLimit.
+FactorizationPointer with_fallback(FactorizationPointer fast,
                                    std::function<FactorizationPointer()> make_slower);
 
 }  // namespace ridgeleap

@@ -85,6 +85,7 @@ class StandardizedFactorization final : public Factorization {
   const Standardization* standardization() const override { return &scaling_->standardization(); }
   SpectrumSketch sketch() const override { return scaled_->sketch(); }
   double largest_eigenvalue(double l2) const override { return scaled_->largest_eigenvalue(l2); }
+  void prepare(const ModelRequest& request) const override { scaled_->prepare(request); }
   Index targets_per_model(const ModelRequest& request) const override {
     return scaled_->targets_per_model(request);
   }

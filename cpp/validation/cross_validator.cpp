@@ -101,8 +101,8 @@ void CrossValidator::losses(const Grid& grid, const LossQuery& query, double* ou
     ++finished;
   };
   // A grid that needs a slower factorisation of each fold will likely need that of all the rows for
-  // the refit. Asking about its models makes it now, beside the folds and not after them.
-  for_each_fold(flops, score, [&] { whole_->targets_per_model(request); });
+  // the refit. It is made now, beside the folds and not after them.
+  for_each_fold(flops, score, [&] { whole_->prepare(request); });
 }
 
 Matrix CrossValidator::predictions(const Grid& grid, Index i, std::span<const Setting> settings) {

@@ -21,17 +21,14 @@ void raise_to_rounding(std::span<double> ascending) {
   for (double& value : ascending) value = std::max(value, kEpsilon * ascending.back());
 }
 
-std::shared_ptr<const Rotation> written_out(Matrix columns) {
-  return std::make_shared<const Rotation>(
-      Rotation{.columns = std::make_shared<const Matrix>(std::move(columns))});
-}
-
-// The basis whose vectors are q times each of `inner`, without forming them.
-Basis factored_basis(const std::shared_ptr<const Rotation>& q, Matrix inner,
+// The basis whose vectors are q times each of `inner`, without forming them. With a null `inner`
+// they are q's own columns.
+Basis factored_basis(const std::shared_ptr<const Rotation>& q,
+                     const std::shared_ptr<const Matrix>& inner,
                      std::shared_ptr<const SplitMean> centre) {
-  const auto vectors = std::make_shared<const Matrix>(std::move(inner));
+  if (q->columns && !inner) return Basis::of(q->columns, std::move(centre));
   const auto lift = [=](ConstView coordinates) {
-    Matrix weights = product(coordinates, *vectors);
+    Matrix weights = inner ? product(coordinates, *inner) : Matrix(coordinates);
     q->apply(Form::kPlain, weights);
     return weights;
   };
@@ -39,32 +36,30 @@ Basis factored_basis(const std::shared_ptr<const Rotation>& q, Matrix inner,
     Matrix centred = Matrix::unset(rows.count(), rows.n_features);
     load_centred(rows, {0, rows.count()}, {0, rows.n_features}, from, centred);
     q->apply(Form::kTransposed, centred);
-    return inner_products(*vectors, centred);
+    return inner ? inner_products(*inner, centred) : transposed(centred);
   };
   return {lift, project, std::move(centre)};
 }
 
 }  // namespace
 
+bool wants_eigenvectors(Index size, Index targets) {
+  return size <= std::max(kNeverCompressed, kFeaturesPerRotatedTarget * targets);
+}
+
 ReducedCovariance::ReducedCovariance(TrainingStatistics statistics, Reduction reduction,
-                                     Matrix vectors)
-    : statistics_(std::move(statistics)),
-      covariance_(std::move(reduction.tridiagonal)),
-      vectors_(std::move(vectors)) {
-  if (size() <= std::max(kNeverCompressed, kFeaturesPerRotatedTarget * all_targets().size())) {
-    Eigen eigen = covariance_.eigen();
-    raise_to_rounding(eigen.values);
-    reduction.q.apply(Form::kPlain, eigen.vectors);
-    least_variance_ = eigen.values.front();
-    largest_variance_ = eigen.values.back();
-    covariance_ = {std::move(eigen.values), Vector(size())};
-    q_ = written_out(std::move(eigen.vectors));
-  } else {
-    least_variance_ = covariance_.eigenvalue(0);
-    largest_variance_ = covariance_.eigenvalue(size() - 1);
-    q_ = std::make_shared<const Rotation>(std::move(reduction.q));
+                                     Matrix vectors, Index nulls)
+    : statistics_(std::move(statistics)), vectors_(std::move(vectors)), nulls_(nulls) {
+  if (nulls == 0 && wants_eigenvectors(reduction.tridiagonal.size(), all_targets().size())) {
+    reduction = diagonalised(reduction);
+    raise_to_rounding(reduction.tridiagonal.diagonal);
   }
+  covariance_ = std::move(reduction.tridiagonal);
+  q_ = std::make_shared<const Rotation>(std::move(reduction.q));
   q_->apply(Form::kTransposed, vectors_);
+  const Tridiagonal varying = varying_part();
+  least_variance_ = varying.eigenvalue(0);
+  largest_variance_ = varying.eigenvalue(varying.size() - 1);
 }
 
 ReducedCovariance::ReducedCovariance(TrainingStatistics statistics, DiagonalCovariance diagonal,
@@ -72,7 +67,8 @@ ReducedCovariance::ReducedCovariance(TrainingStatistics statistics, DiagonalCova
     : statistics_(std::move(statistics)),
       covariance_{diagonal.eigen.values, Vector(diagonal.eigen.values.size())},
       vectors_(stacked(as_row(diagonal.mean), diagonal.covariances)),
-      q_(written_out(std::move(diagonal.eigen.vectors))),
+      q_(std::make_shared<const Rotation>(
+          Rotation{.columns = std::make_shared<const Matrix>(std::move(diagonal.eigen.vectors))})),
       nulls_(std::ranges::count(covariance_.diagonal, 0.0)),
       least_variance_(nulls_ < size() ? covariance_.diagonal[nulls_] : 0),
       largest_variance_(covariance_.diagonal.back()),
@@ -85,12 +81,14 @@ double ReducedCovariance::largest_eigenvalue(double l2) const {
 
 Vector ReducedCovariance::ridge_residual_variances(double l2, Range targets) const {
   const Vector own = ridgeleap::ridge_residual_variances(
-      covariance_, products().covariances.rows_in(targets),
+      varying_part(), products().covariances.rows_in(targets).cols_in({nulls_, size()}),
       to_vector(Span(statistics_.target_variances).subspan(targets.begin, targets.size())), l2);
   Vector all(all_targets().size(), kInfinity);
   std::ranges::copy(own, all.begin() + targets.begin);
   return all;
 }
+
+Tridiagonal ReducedCovariance::varying_part() const { return covariance_.block({nulls_, size()}); }
 
 Matrix ReducedCovariance::vectors_for(Range targets) const {
   return stacked(vectors_.rows_in({0, 1}), vectors_.rows_in({targets.begin + 1, targets.end + 1}));
@@ -106,26 +104,37 @@ std::shared_ptr<const SpectralModel> ReducedCovariance::model_of(Vector variance
       to_vector(Span(statistics_.target_variances).subspan(targets.begin, targets.size()))});
 }
 
-// For eigenpairs of `covariance_`, or Ritz pairs, of which the first `nulls` have no variance.
-ReducedCovariance::Diagonalised ReducedCovariance::in_eigenvectors(Eigen eigen, Range targets,
-                                                                   Index nulls) const {
-  raise_to_rounding(std::span(eigen.values).subspan(nulls));
+// For eigenpairs of the varying part, or Ritz pairs, and some orthonormal vectors of the null
+// space.
+ReducedCovariance::Diagonalised ReducedCovariance::in_eigenvectors(Eigen eigen, ConstView null,
+                                                                   Range targets) const {
+  raise_to_rounding(eigen.values);
+  if (nulls_ > 0) {
+    eigen.values.insert(eigen.values.begin(), null.rows, 0);
+    Matrix all(std::ssize(eigen.values), size());
+    copy(null, all);
+    copy(eigen.vectors, all.rows_in({null.rows, all.rows()}).cols_in({nulls_, size()}));
+    eigen.vectors = std::move(all);
+  }
   auto model = model_of(std::move(eigen.values),
                         inner_products(vectors_for(targets), eigen.vectors), targets);
+  const auto vectors = std::make_shared<Matrix>(std::move(eigen.vectors));
   const bool has_few_rows = static_cast<double>(statistics_.centre->count) <
                             kTallestFactoredBasis * static_cast<double>(model->size());
-  if (has_few_rows && !q_->columns && take_shortcut("factored basis"))
-    return {std::move(model), factored_basis(q_, std::move(eigen.vectors), statistics_.centre)};
-  q_->apply(Form::kPlain, eigen.vectors);
-  return {std::move(model),
-          Basis::of(std::make_shared<const Matrix>(std::move(eigen.vectors)), statistics_.centre)};
+  if (has_few_rows && q_->reflectors.size() > 0 && take_shortcut("factored basis"))
+    return {std::move(model), factored_basis(q_, vectors, statistics_.centre)};
+  q_->apply(Form::kPlain, *vectors);
+  return {std::move(model), Basis::of(vectors, statistics_.centre)};
 }
 
 const ReducedCovariance::Diagonalised& ReducedCovariance::complete() const {
   return complete_.get([&]() -> Diagonalised {
-    if (!q_->columns) return in_eigenvectors(covariance_.eigen(), all_targets());
+    if (!covariance_.is_spectrum() || (nulls_ == 0 && covariance_.diagonal[0] <= 0)) {
+      return in_eigenvectors(varying_part().eigen(), Matrix::identity(nulls_, nulls_),
+                             all_targets());
+    }
     return {model_of(covariance_.diagonal, vectors_, all_targets()),
-            Basis::of(q_->columns, statistics_.centre)};
+            factored_basis(q_, nullptr, statistics_.centre)};
   });
 }
 
@@ -169,20 +178,13 @@ Matrix ReducedCovariance::start_block(const ModelRequest& request) const {
 ReducedCovariance::Diagonalised ReducedCovariance::compressed(const SpectralDisc& disc,
                                                               ConstView block,
                                                               Range targets) const {
-  const Range varying{nulls_, size()};
-  const auto tail = [&](Span values) { return to_vector(values.subspan(nulls_)); };
-  const Eigen ritz = rational_krylov({tail(covariance_.diagonal), tail(covariance_.off_diagonal)},
-                                     disc, block.cols_in(varying));
   Matrix null(0, nulls_);
   for (Index i = 0; i < block.rows && nulls_ > 0; ++i) {
     const Span part = block.row(i).first(nulls_);
     extend_basis(null, part, norm(part));
   }
-  Eigen eigen{Vector(null.rows()), Matrix(null.rows() + ritz.vectors.rows(), size())};
-  eigen.values.insert(eigen.values.end(), ritz.values.begin(), ritz.values.end());
-  copy(null, eigen.vectors);
-  copy(ritz.vectors, eigen.vectors.rows_in({null.rows(), eigen.vectors.rows()}).cols_in(varying));
-  return in_eigenvectors(std::move(eigen), targets, null.rows());
+  return in_eigenvectors(rational_krylov(varying_part(), disc, block.cols_in({nulls_, size()})),
+                         null, targets);
 }
 
 const ReducedCovariance* ReducedCovariance::source_of(const ReducedModel& model) {

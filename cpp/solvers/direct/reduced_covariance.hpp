@@ -16,10 +16,15 @@ struct TrainingStatistics {
   Vector target_variances;
 };
 
+// Whether a covariance of this side is best diagonalised at once, as no subspace would pay.
+bool wants_eigenvectors(Index size, Index targets);
+
 class ReducedCovariance {
  public:
-  // `vectors` holds the mean and then the targets' covariances, in features.
-  ReducedCovariance(TrainingStatistics statistics, Reduction reduction, Matrix vectors);
+  // `vectors` holds the mean and then the targets' covariances, in features. The first `nulls`
+  // columns of the reduction's Q have exactly no variance.
+  ReducedCovariance(TrainingStatistics statistics, Reduction reduction, Matrix vectors,
+                    Index nulls = 0);
   // `trusted` is the condition number up to which it may be compressed.
   ReducedCovariance(TrainingStatistics statistics, DiagonalCovariance diagonal, double trusted);
 
@@ -27,6 +32,7 @@ class ReducedCovariance {
     return {&covariance_, q_.get(), vectors_.rows_in({0, 1}),
             vectors_.rows_in({1, vectors_.rows()})};
   }
+  const TrainingStatistics& statistics() const { return statistics_; }
   Range all_targets() const { return {0, vectors_.rows() - 1}; }
   double least_variance() const { return least_variance_; }
   double largest_variance() const { return largest_variance_; }
@@ -48,10 +54,11 @@ class ReducedCovariance {
   };
 
   Index size() const { return covariance_.size(); }
+  Tridiagonal varying_part() const;
   Matrix vectors_for(Range targets) const;
   std::shared_ptr<const SpectralModel> model_of(Vector variances, ConstView vectors,
                                                 Range targets) const;
-  Diagonalised in_eigenvectors(Eigen eigen, Range targets, Index nulls = 0) const;
+  Diagonalised in_eigenvectors(Eigen eigen, ConstView null, Range targets) const;
   const Diagonalised& complete() const;
   bool has_mean() const;
   std::optional<SpectralDisc> compression_disc(const ModelRequest& request) const;
@@ -59,8 +66,7 @@ class ReducedCovariance {
   Diagonalised compressed(const SpectralDisc& disc, ConstView block, Range targets) const;
 
   TrainingStatistics statistics_;
-  // The covariance, then the mean and the targets' covariances, in the columns of q_. Where those
-  // are written out, they are the eigenvectors.
+  // The covariance, then the mean and the targets' covariances, in the columns of q_.
   Tridiagonal covariance_;
   Matrix vectors_;
   std::shared_ptr<const Rotation> q_;

@@ -1,6 +1,8 @@
 #include "solvers/direct/sketch.hpp"
 
 #include "base/parallel.hpp"
+#include "base/trace.hpp"
+#include "base/tuning.hpp"
 #include "linalg/null_space.hpp"
 
 namespace ridgeleap {
@@ -56,9 +58,7 @@ double least_eigenvalue(ConstView r) {
   return 1 / square(growth);
 }
 
-}  // namespace
-
-SpectrumSketch sketch_of(const SpectralModel& model, double floor) {
+SpectrumSketch exact_sketch(const SpectralModel& model, double floor) {
   const auto first = std::ranges::upper_bound(model.variances, floor);
   SpectrumSketch sketch{
       Vector(first, model.variances.end()),
@@ -70,7 +70,9 @@ SpectrumSketch sketch_of(const SpectralModel& model, double floor) {
   return sketch;
 }
 
-SpectrumSketch sketch_of(TridiagonalCovariance products, double floor, double largest) {
+// The same without eigenvectors, in O(D) for each target. The eigenvalues are right to a factor of
+// 2, and what they explain is spread over about a factor of 10 unless there is a gap.
+SpectrumSketch sketch_by_solves(TridiagonalCovariance products, double floor, double largest) {
   const std::vector<Octave> octaves = octaves_of(*products.tridiagonal, floor, largest);
   const Index count = octaves.empty() ? 0 : octaves.back().places.end;
   SpectrumSketch sketch{Vector(count), Matrix(products.covariances.rows, count)};
@@ -90,6 +92,23 @@ SpectrumSketch sketch_of(TridiagonalCovariance products, double floor, double la
     before = below;
   }
   if (count > 0) sketch.variances.back() = largest;
+  return sketch;
+}
+
+}  // namespace
+
+SpectrumSketch sketch_of(const ReducedCovariance& covariance, double norm, double noise) {
+  const TridiagonalCovariance products = covariance.products();
+  const Index size = products.tridiagonal->size();
+  const double floor =
+      std::max(kResolvedEigenvalue * static_cast<double>(size) * norm, square(noise));
+  const bool by_solves = size > kLargestExactSketch && !products.tridiagonal->is_diagonal() &&
+                         products.covariances.rows * kEntriesPerSketchedTarget < size * size &&
+                         take_shortcut("sketch without eigenvectors");
+  SpectrumSketch sketch = by_solves
+                              ? sketch_by_solves(products, floor, covariance.largest_variance())
+                              : exact_sketch(*covariance.complete_model(), floor);
+  sketch.squared_mean = dot(products.mean.row(0), products.mean.row(0));
   return sketch;
 }
 

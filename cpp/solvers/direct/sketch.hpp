@@ -2,17 +2,13 @@
 // above a `floor` that their rounding sets, and the factor shows the scales of those below it.
 #pragma once
 
-#include "solvers/direct/diagonalise.hpp"
-#include "solvers/factorization.hpp"
+#include "solvers/direct/reduced_covariance.hpp"
 
 namespace ridgeleap {
 
-// The directions above the floor, exactly.
-SpectrumSketch sketch_of(const SpectralModel& model, double floor);
-
-// The same without eigenvectors, in O(D) for each target. The eigenvalues are right to a factor of
-// 2, and what they explain is spread over about a factor of 10 unless there is a gap.
-SpectrumSketch sketch_of(TridiagonalCovariance products, double floor, double largest);
+// The directions above the floor, for products that err by a few ε·`norm` and inputs that err by
+// `noise` in a row's length.
+SpectrumSketch sketch_of(const ReducedCovariance& covariance, double norm, double noise);
 
 // Puts in front as many directions as the rank of `summary` says are missing.
 void add_small_directions(SpectrumSketch& sketch, const CovarianceFactor& summary, Span noise);

@@ -6,8 +6,12 @@ namespace ridgeleap {
 
 namespace {
 
-// How far below zero the error is probed, as a fraction of the effective l2.
+// How far below zero the error is probed, as a fraction of the effective l2. That is clear of a
+// Ritz value at zero, and near enough for f to be what it is there.
 constexpr double kProbeBelowZero = 1.0 / 16;
+
+// The rounding of the sum e, relative to its terms. That much of it is not counted as error.
+constexpr double kErrorEstimateRounding = 4 * kEpsilon;
 
 // f at each point. It is 0 at a null eigenvalue that the loop's limit leaves alone.
 Vector responses(Vector points, const Setting& setting) {
@@ -27,7 +31,8 @@ Vector responses(Vector points, const Setting& setting) {
 
 // Where the error may be largest, given the Ritz values. For a smooth f that is just outside the
 // ends of the spectrum, and at M's top eigenvalue, which the mean lifts beyond them. One that
-// oscillates is probed in the widest gaps between the values too.
+// oscillates is probed in the widest gaps between the values too. "Just outside" is by the distance
+// over which f changes: the implicit l2, or at the loop's limit a factor of 2.
 Vector probes(const RitzPairs& ritz, Span values, const Setting& setting, double top) {
   const double l2 = setting.effective_l2();
   const double largest = ritz.largest();
@@ -51,13 +56,16 @@ Vector probes(const RitzPairs& ritz, Span values, const Setting& setting, double
 
 }  // namespace
 
-// With Ritz values θⱼ, residuals rⱼ and s = Σ aⱼ·(Ritz vector j), the error is exactly
+// Let V₊ be the next block of Lanczos vectors. With Ritz values θⱼ, their residuals V₊rⱼ, and a
+// start vector s = Σ aⱼ·(Ritz vector j), the error is exactly
 //
 //     e(G)·V₊,        e(t) = Σⱼ rⱼ·aⱼ·(f(t) − f(θⱼ))/(t − θⱼ),
 //
-// as Saad shows for the exponential (SIAM J. Numer. Anal. 29, 1992). So it is at most the largest
-// |e| on the spectrum, for which a few probes stand in. On the samples' side the weights are Ãᵀ
-// times the result, which scales each direction by its singular value.
+// as Saad shows for the exponential (SIAM J. Numer. Anal. 29, 1992). Each vector of V₊ so adds
+// at most the largest |e| of its own on the spectrum, for which a few probes stand in, and the
+// worst is taken. On the samples' side the weights are Ãᵀ times the result, which scales each
+// direction by its singular value. A probe below the effective l2 is scaled as one at it, where f
+// is no smaller.
 double truncation_error(const RitzPairs& ritz, Side side, const Setting& setting, double top) {
   if (ritz.residuals.rows() == 0) return 0;
   const Index size = ritz.size();
@@ -91,7 +99,7 @@ double truncation_error(const RitzPairs& ritz, Side side, const Setting& setting
     const double probe_gain = gain(std::max(points[probe], setting.effective_l2()));
     for (Index b = 0; b < ritz.residuals.rows(); ++b) {
       const Span residuals = ritz.residuals.row(b);
-      const double rounding = 4 * kEpsilon * norm(residuals);
+      const double rounding = kErrorEstimateRounding * norm(residuals);
       for (Index i = 0; i < starts.rows; ++i) {
         const double error = std::abs(dot(residuals, terms.row(i))) - rounding * norm(terms.row(i));
         if (error * probe_gain > worst * lengths[i]) worst = error * probe_gain / lengths[i];

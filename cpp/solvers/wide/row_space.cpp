@@ -14,24 +14,6 @@ namespace ridgeleap {
 
 namespace {
 
-// The features down to the last whose variance exceeds that of all smaller ones together, provided
-// that they hold nearly all the variance. Each adds a coordinate, so they are few.
-Indices large_features(Span variances, Index rows) {
-  const Index most =
-      std::min(std::max(rows / 4, kLargeFeatureAllowance), std::ssize(variances) - 1);
-  Indices order = to_indices({0, std::ssize(variances)});
-  std::ranges::partial_sort(order, order.begin() + most, std::greater<>(),
-                            [&](Index f) { return std::pair(variances[f], f); });
-  const double total = std::reduce(variances.begin(), variances.end());
-  double rest = 0;
-  for (const Index f : std::span(order).subspan(most)) rest += variances[f];
-  Index count = most;
-  for (; count > 0 && variances[order[count - 1]] <= rest; --count)
-    rest += variances[order[count - 1]];
-  order.resize(total > kLargeFeatureRatio * rest ? count : 0);
-  return order;
-}
-
 // The Frobenius norm of the rows' covariance, from the upper triangle of their kernel. It is at
 // least λ_max and at least trace/√N, which between them set the size of the kernel's rounding.
 double covariance_norm(ConstView kernel, const Rows& rows) {
@@ -69,6 +51,22 @@ bool settle_dependents(Cholesky& cholesky, const CentredRows& rows, Span lengths
 }
 
 }  // namespace
+
+Indices large_features(Span variances, Index rows) {
+  const Index most =
+      std::min(std::max(rows / 4, kLargeFeatureAllowance), std::ssize(variances) - 1);
+  Indices order = to_indices({0, std::ssize(variances)});
+  std::ranges::partial_sort(order, order.begin() + most, std::greater<>(),
+                            [&](Index f) { return std::pair(variances[f], f); });
+  const double total = std::reduce(variances.begin(), variances.end());
+  double rest = 0;
+  for (const Index f : std::span(order).subspan(most)) rest += variances[f];
+  Index count = most;
+  for (; count > 0 && variances[order[count - 1]] <= rest; --count)
+    rest += variances[order[count - 1]];
+  order.resize(total > kLargeFeatureRatio * rest ? count : 0);
+  return order;
+}
 
 RowSpace::RowSpace(const Rows& rows, ColumnStats& stats)
     : rows_(rows),

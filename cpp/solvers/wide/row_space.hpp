@@ -10,6 +10,10 @@
 
 namespace ridgeleap {
 
+// The features down to the last whose variance exceeds that of all smaller ones together, provided
+// that they hold nearly all the variance. Each adds a coordinate, so they are few.
+Indices large_features(Span variances, Index rows);
+
 // Row i is (origin + coordinates[i])·basis. As a feature map it gives the coordinates of any row.
 // It keeps a view of the rows that it was made from.
 class RowSpace final : public FeatureMap {

@@ -31,12 +31,13 @@ std::pair<Complex, Complex> periodic_sech(Complex t, double period) {
 // The trapezoid rule after a conformal map (Hale, Higham and Trefethen, "Computing A^α, log(A), and
 // related matrix functions by contour integrals", SIAM J. Numer. Anal. 46, 2008).
 //
-// u = (z − left)/(right − z) takes the disc to the right half-plane, and the interval to [a, b].
+// u = (z − left)/(right − z) takes the disc to the right half-plane, and the interval to [a, b],
+// where a = −left/right.
 // Then u = b·Σ sech(t − nP), a multiple of Jacobi's dn, takes the strip 0 < Im t < π/2 to the
 // half-plane less [a, b], once for each period P = 2·log(4b/a). On the strip's middle line the rule
-// with 2m points errs by exp(−π²m/P).
+// with 2m points errs by exp(−π²m/P). A node and its conjugate together weigh 2·step·z′/(2πi).
 Contour contour_around(double largest, Disc disc) {
-  if (largest == 0) largest = disc.right / kWidestDisc;
+  if (largest == 0) largest = disc.right / kWidestDisc;  // any interval holds a single point
   const double left = std::max(disc.left, -kWidestDisc * largest);
   const double right = std::clamp(disc.right, largest * (1 + 2 * kEpsilon), kWidestDisc * largest);
   const double b = (largest - left) / (right - largest);

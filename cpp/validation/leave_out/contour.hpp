@@ -13,7 +13,7 @@ struct Contour {
 
 // For any g that is analytic in `disc` but for simple poles in [0, largest]. The error is about one
 // rounding of g's size at the disc's rim, and the nodes grow in number with the logarithm of the
-// interval's length over its distance from the rim.
+// interval's length over its distance from the rim. The disc must have zero inside it.
 Contour contour_around(double largest, Disc disc);
 
 }  // namespace ridgeleap

@@ -9,13 +9,6 @@ namespace ridgeleap {
 
 namespace {
 
-// Calls visit(range) for short ranges that cover 0..count, on several threads.
-template <class Visit>
-void in_parallel_blocks(Index count, double flops, Visit visit) {
-  const Index blocks = divide_up(count, kProjectedRows);
-  parallel_for(blocks, flops, [&](Index b) { visit(Range{0, count}.piece(b, blocks)); });
-}
-
 // For rows whose `residuals` still hold ỹ.
 void subtract_fit(ThinSvd& svd, Range rows) {
   multiply(svd.u.rows_in(rows), svd.targets, Form::kTransposed, svd.residuals.rows_in(rows), -1, 1);
@@ -34,7 +27,7 @@ void project(ThinSvd& svd, const FoldedRows& data, const std::function<void(Rang
 
   const double flops =
       product_flops(rows.count(), rows.n_features, svd.u.cols() + kFlopsPerValueRead);
-  in_parallel_blocks(rows.count(), flops, [&](Range some) {
+  parallel_blocks(rows.count(), kProjectedRows, flops, [&](Range some) {
     const Matrix coordinates = basis.project(rows.select(some), *basis.centre);
     copy_transposed(coordinates.rows_in(svd.varying), svd.u.rows_in(some));
     load_centred(rows, some, {rows.n_features, rows.columns()}, *basis.centre,
@@ -119,7 +112,7 @@ class Orthonormalisation {
     const Range outside{q_.size(), svd.u.rows()};
     const double rounding = svd.span_error();
     const double flops = 2 * product_flops(std::ssize(high), outside.end, q_.size());
-    in_parallel_blocks(std::ssize(high), flops, [&](Range some) {
+    parallel_blocks(std::ssize(high), kProjectedRows, flops, [&](Range some) {
       Matrix units(some.size(), outside.end);
       for (Index h = 0; h < some.size(); ++h) {
         const auto [fold, i] = high[some.begin + h];

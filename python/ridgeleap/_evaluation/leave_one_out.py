@@ -106,7 +106,7 @@ def small_folds(
     converged = axes.steps is not None and axes.steps.min() == math.inf
     if count < _FEWEST_SMALL_FOLDS or loop.standardize or metric.needs_rows:
         return None
-    if not converged and any(optimizer.momentum for optimizer in optimizers):
+    if not converged and not all(optimizer.core.is_bounded_on_disc for optimizer in optimizers):
         return None
     partition, solver = _as_partition(splits, data), loop.solver()
     if partition is None or solver == "krylov":

@@ -47,6 +47,10 @@ class Metric:
     # The raw loss of each setting and target, from predictions that are settings × K × rows.
     batched: Callable[[HeldOutTargets, Floats], Floats] | None = None
 
+    counts_rows: bool = False  # so that it is piecewise constant, and settings often tie
+    in_units_of_y: bool = False  # so that its mean over targets depends on their units
+    label: str | None = None  # on plots, if not the name
+
     @property
     def needs_rows(self) -> bool:
         return self.core_loss not in ("squared", "correlation")
@@ -60,11 +64,6 @@ class Metric:
     def couples_targets(self) -> bool:
         """Whether it is one number for all targets, which cannot be scored apart."""
         return self.core_loss in ("wrong class", "wrong sign")
-
-    @property
-    def is_stepwise(self) -> bool:
-        """Whether it counts rows, so that different settings often tie."""
-        return self.couples_targets
 
     def require_targets(self, data: Dataset) -> None:
         """An accuracy has a meaning only for indicators of classes."""
@@ -176,21 +175,23 @@ def _wrong_class_rate(truth: HeldOutTargets, predictions: Floats) -> Floats:
     return _error_rate(truth, predictions.argmax(axis=1) != truth.targets.argmax(axis=1))
 
 
-_RMSE = Metric("rmse", core_loss="squared", is_linear=False)
-_R2 = Metric("r2", greater_is_better=True, core_loss="squared", is_linear=False)
-_NAMED = {
+_RMSE = Metric("rmse", core_loss="squared", is_linear=False, in_units_of_y=True, label="RMSE")
+_R2 = Metric("r2", greater_is_better=True, core_loss="squared", is_linear=False, label="R²")
+NAMED_METRICS = {
     metric.name: metric
     for metric in (
-        Metric("mse", core_loss="squared"),
+        Metric("mse", core_loss="squared", in_units_of_y=True, label="MSE"),
         _RMSE,
         _R2,
-        Metric("mae", core_loss="absolute"),
-        Metric("pearson", True, "correlation", batched=_correlation_loss),
-        Metric("accuracy", True, "wrong class", batched=_wrong_class_rate),
-        Metric("subset_accuracy", True, "wrong sign", batched=_wrong_sign_rate),
+        Metric("mae", core_loss="absolute", in_units_of_y=True, label="MAE"),
+        Metric("pearson", True, "correlation", batched=_correlation_loss, label="Pearson's r"),
+        Metric("accuracy", True, "wrong class", batched=_wrong_class_rate, counts_rows=True),
+        Metric("subset_accuracy", True, "wrong sign", batched=_wrong_sign_rate, counts_rows=True),
     )
 }
-_WANTED = "give " + ", ".join(f'"{name}"' for name in _NAMED) + " or a callable (y_true, y_pred)"
+_WANTED = (
+    "give " + ", ".join(f'"{name}"' for name in NAMED_METRICS) + " or a callable (y_true, y_pred)"
+)
 
 
 def _frozen(values: Floats) -> Floats:
@@ -231,11 +232,11 @@ def read_metric(metric: Any, greater_is_better: bool | None) -> Metric:
             read_flag(greater_is_better, "greater_is_better"),
             function=metric,
         )
-    if not isinstance(metric, str) or metric not in _NAMED:
+    if not isinstance(metric, str) or metric not in NAMED_METRICS:
         error = ValueError if isinstance(metric, str) else TypeError
         raise error(f"metric is {metric!r}; {_WANTED}")
-    if greater_is_better not in (None, _NAMED[metric].greater_is_better):
+    if greater_is_better not in (None, NAMED_METRICS[metric].greater_is_better):
         raise ValueError(
             f"greater_is_better={greater_is_better} contradicts metric={metric!r}; leave it out"
         )
-    return _NAMED[metric]
+    return NAMED_METRICS[metric]

@@ -19,6 +19,7 @@ LONGEST_SCHEDULE = 1_000_000
 MOST_SCHEDULED_STEPS = 100_000_000  # over all the runs of a named schedule
 _MOST_FINITE_STEPS = 1e300
 _LOG_NEGLIGIBLE = -46  # of 1e-20
+_FEWEST_SETTLING_STEPS = 46  # in which a mode that loses 1/e a step becomes negligible
 _SCHEDULE_SETTLING = 4  # times as long, since a decaying rate is high for a quarter of the run
 _LARGEST_MULTIPLIER = 1e12  # and its inverse for the peak, which keeps rates within their range
 
@@ -83,7 +84,7 @@ class Optimizer:
         # first steps still overshoot by amounts that depend on the run's length.
         if self.schedule is None:
             return settling
-        return _SCHEDULE_SETTLING * max(settling, -_LOG_NEGLIGIBLE)
+        return _SCHEDULE_SETTLING * max(settling, _FEWEST_SETTLING_STEPS)
 
     def rate_limits(self, largest_eigenvalues: Floats) -> Floats:
         """The loop is stable for the rates below these. Where M is zero, that is all."""

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ridgeleap import _core
 from ridgeleap._base.types import Floats
 from ridgeleap._inputs.optimizers import Optimizer
 from ridgeleap._report.record import SearchRecord, grid_shape, rates_and_limits
@@ -83,8 +84,8 @@ def _rate_multiplier(schedule: str | Floats, steps: float, step: int) -> float:
     """A scheduler also asks for the step after the last."""
     if not isinstance(schedule, str):
         return float(schedule[min(step, len(schedule) - 1)])
-    elapsed = min(step / max(steps, 1), 1)
-    return {"cosine": (1 + math.cos(math.pi * elapsed)) / 2, "linear": 1 - elapsed}[schedule]
+    total = max(int(steps), 1)
+    return _core.Schedule.named(schedule).multiplier(step, total) if step < total else 0.0
 
 
 def _converging_steps(record: SearchRecord) -> int | float:

@@ -25,8 +25,6 @@ _OUTWEIGHED = 100.0
 _UNTRAINED = 0.1
 # Its own best is sought among this many of the grid's penalties, to keep the check cheap.
 _PENALTIES_TRIED = 6
-# The metrics whose mean over targets depends on their units.
-_IN_UNITS_OF_Y = ("mse", "rmse", "mae")
 
 
 def is_well_scaled(source: Source) -> bool:
@@ -58,7 +56,7 @@ def _column_moments(source: Source) -> Iterator[tuple[Floats, Floats]]:
 def untrained_target(evaluator: Evaluator, outcome: Outcome) -> int | None:
     """The target of least variance, if a setting shared with far larger ones serves it badly."""
     source = evaluator.loop.source
-    if evaluator.metric.name not in _IN_UNITS_OF_Y:
+    if not evaluator.metric.in_units_of_y:
         return None
     if isinstance(source, Moments):
         variances = source.target_variances()

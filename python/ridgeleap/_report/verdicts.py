@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from ridgeleap._evaluation.metrics import NAMED_METRICS
 from ridgeleap._report.record import SearchRecord
 
 # A smaller gain, as a fraction of the loss, is within the default tolerance of the choice.
@@ -13,8 +14,6 @@ LEAST_GAIN = 5e-4
 _COSTLY = 0.02
 # Full-batch steps beyond this many would take hours even on small data.
 _TOO_MANY_STEPS = 10**7
-# These metrics are 1 for a perfect fit, so their loss is the distance from 1.
-_PERFECT_AT_ONE = ("r2", "pearson", "accuracy", "subset_accuracy")
 
 
 def format_steps(steps: float) -> str:
@@ -45,7 +44,8 @@ def falls_short(record: SearchRecord, score: float) -> bool:
 
 
 def _gain(record: SearchRecord, ours: float, theirs: float) -> tuple[float, float]:
-    size = 1 - theirs if record.metric in _PERFECT_AT_ONE else abs(theirs)
+    perfect_at_one = record.greater_is_better and record.metric in NAMED_METRICS
+    size = 1 - theirs if perfect_at_one else abs(theirs)
     gain = ours - theirs if record.greater_is_better else theirs - ours
     return gain, gain / size if 0 < size < math.inf else 0.0
 

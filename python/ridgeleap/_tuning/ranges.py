@@ -40,7 +40,7 @@ from ridgeleap._tuning.lattices import (
 from ridgeleap._tuning.objective import CONVERGED, NO_STEPS, Objective, ScoredGrid, Surface
 
 _L2_PER_DECADE = 2  # a smooth loss is then near a parabola between neighbours
-_STEPWISE_L2_PER_DECADE = 4  # a piecewise constant one is not interpolated or narrowed
+_COUNTING_L2_PER_DECADE = 4  # a piecewise constant one is not interpolated or narrowed
 _ROUGH_DIGITS = 2  # of a penalty that is only an estimate
 _HALF_DECADE = math.sqrt(10)
 _ABOVE_SPECTRUM = 10  # times the largest variance, where a penalty leaves everything 90% unfitted
@@ -151,8 +151,8 @@ def _extended(
 
     Only a range that has l2=0 is extended downwards, since lower values then cost nothing extra.
     """
-    stepwise = objective.options.metric.is_stepwise
-    per_decade = _STEPWISE_L2_PER_DECADE if stepwise else _L2_PER_DECADE
+    counts_rows = objective.options.metric.counts_rows
+    per_decade = _COUNTING_L2_PER_DECADE if counts_rows else _L2_PER_DECADE
     high = _ABOVE_SPECTRUM * sketch.variances[-1]
     for _ in range(_MOST_EXTENSIONS):
         l2 = penalties(sketch.variances, low, high, per_decade)
@@ -267,7 +267,7 @@ def _optima(objective: Objective, l2: Floats, profile: Floats) -> Floats:
     l2, profile = l2[l2 > 0], profile[l2 > 0]
     near = profile <= objective.scale.threshold(profile.min(axis=0), _FLAT)
     best = len(l2) - 1 - near[::-1].argmax(axis=0)
-    if objective.options.metric.is_stepwise:
+    if objective.options.metric.counts_rows:
         chosen: Floats = l2[best]
         return chosen
     return interpolated_minima(l2, profile, best)
@@ -386,7 +386,7 @@ def _path_until_flat(objective: Objective, sketch: Sketch) -> list[ScoredGrid]:
     piecewise constant loss has no slope to go by.
     """
     low = _typical_variance(objective, sketch) / _HALF_DECADE
-    smooth = not objective.options.metric.is_stepwise
+    smooth = not objective.options.metric.counts_rows
 
     def score(l2: Floats) -> list[ScoredGrid]:
         close = rounded(_CLOSE_RATIO * l2[:1], _ROUGH_DIGITS)

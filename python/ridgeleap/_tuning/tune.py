@@ -92,10 +92,10 @@ def _require_finite_scores(scored: list[ScoredGrid]) -> None:
 
 
 def _search(objective: Objective, ranges: Ranges, outputs: slice) -> _Found:
-    axes, options, stepwise = (
+    axes, options, counts_rows = (
         objective.axes,
         objective.options,
-        objective.options.metric.is_stepwise,
+        objective.options.metric.counts_rows,
     )
     first = [Surface(own.grid, own.losses.mean[..., outputs]) for own in ranges.scored]
     for number, (grid, losses) in enumerate(first):
@@ -107,13 +107,13 @@ def _search(objective: Objective, ranges: Ranges, outputs: slice) -> _Found:
     ridge = converged = None
     if path is not None:
         ridge = Frontier(objective, path)
-        if options.refine and not stepwise:
+        if options.refine and not counts_rows:
             tuned = axes.rates is None or not options.optimizers[0].converges
             ridge.narrow_l2(np.array([DEFAULT_RATE_FRACTION]) if tuned else None)
         converged = objective.choose(ridge.candidates, ridge.candidates[LOSS].min(axis=0))
 
     frontiers = []
-    if stepwise or not (options.refine or axes.steps is None or _tunes_rate(objective)):
+    if counts_rows or not (options.refine or axes.steps is None or _tunes_rate(objective)):
         by_optimizer, limits = choose_on_grids(objective, first)
     else:
         if ridge is not None and axes.steps is not None and len(first) == len(axes.steps) == 1:
@@ -123,7 +123,7 @@ def _search(objective: Objective, ranges: Ranges, outputs: slice) -> _Found:
         limits = thresholds(objective, [each.candidates[LOSS].min(axis=0) for each in frontiers])
         by_optimizer = [each.choose(limit) for each, limit in zip(frontiers, limits, strict=True)]
 
-    if stepwise:
+    if counts_rows:
         best = lowest_mse_among_ties(objective, eligible)
     else:
         best = best_of(objective, by_optimizer, limits)

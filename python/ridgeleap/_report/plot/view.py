@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ridgeleap._base.types import Floats
+from ridgeleap._evaluation.metrics import NAMED_METRICS
 from ridgeleap._report.record import SearchRecord, best_of, grid_shape, rates_and_limits
 
 BEST_MARKER: dict[str, Any] = {
@@ -18,8 +19,6 @@ BEST_MARKER: dict[str, Any] = {
     "clip_on": False,
 }
 
-_METRIC_LABELS = {"r2": "R²", "mse": "MSE", "rmse": "RMSE", "mae": "MAE", "pearson": "Pearson's r"}
-
 
 class View:
     """`scores` is momenta × l2 × rates × steps, with NaN for an unstable rate."""
@@ -31,7 +30,8 @@ class View:
         self.stable = self.rates < self.limits
         self.scores = self.of_output(record.scores)
         self.sign = -1 if record.greater_is_better else 1  # turns a score into a loss
-        self.metric = _METRIC_LABELS.get(record.metric, record.metric)
+        named = NAMED_METRICS.get(record.metric)
+        self.metric = (named and named.label) or record.metric
         self.nearest = self._nearest_curve()
 
     def of_output(self, scores: Floats) -> Floats:
