@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import reference
 import ridgeleap as rl
-from helpers import correlated, small_grid
+from helpers import correlated, small_grid, traced
 from numpy.testing import assert_allclose, assert_array_equal
 from ridgeleap._evaluation import target_batches
 from ridgeleap._inputs.blocks import plan_blocks
@@ -84,7 +84,9 @@ def test_targets_in_batches_give_what_they_give_together(tuned, held_out, per_ta
     together = rl.search(X, Y, **options)
     monkeypatch.setattr(target_batches, "_BATCH_VALUES", 1)
     assert len(target_batches.target_batches(20, 3, 5)) == 3
-    batched = rl.search(X, Y, **options)
+    with traced() as ran:
+        batched = rl.search(X, Y, **options)
+    assert "shared reductions" in ran
     assert_allclose(batched.fold_scores, together.fold_scores, rtol=1e-9)
     assert_allclose(batched.train_scores, together.train_scores, rtol=1e-9)
     # Targets that are refined together share their trials, so a flat optimum may be met elsewhere.

@@ -85,9 +85,9 @@ def test_a_refined_kernel_basis_agrees_with_a_qr(raw_columns, options):
 @pytest.mark.parametrize(("width", "own_bases"), [(90, True), (3000, False)])
 def test_folds_share_a_basis_only_where_kernels_are_the_larger_cost(width, own_bases):
     X, y = correlated(60, width)
-    with traced() as ran:
+    with traced("wide: dual basis") as ran:
         found = rl.search(X, y, **GRID)
-    with traced("wide: a basis for each fold"):
+    with traced("wide: dual basis", "wide: a basis for each fold"):
         assert_allclose(found.fold_scores, rl.search(X, y, **GRID).fold_scores, rtol=1e-9)
     assert ("wide: a basis for each fold" in ran) == own_bases
 
@@ -108,3 +108,50 @@ def test_what_the_krylov_solver_cannot_reach_goes_to_a_dense_one():
         coef, intercept = rl.Problem(X, y).weights()
     assert "krylov: fallback" in ran
     assert_same_fit((coef[:200], intercept), reference.closed_form(used, y, 0, 1, np.inf))
+
+
+WIDE_GRID = {"l2": [0, 1e-3, 0.1], "learning_rate": [0.01, 0.1], "steps": [0, 3, 400, np.inf]}
+DUAL_OPTIONS = [
+    *INTERCEPTS,
+    {"standardize": True, "learning_rate": 0.005},
+    {"sample_weight": np.arange(100) % 4},
+    {"initial": (np.zeros(160), 2.5)},
+    {"cv": "loo"},
+    {"cv": [(np.r_[:80, :20], np.r_[70:100])]},
+    {"metric": "mae"},
+]
+
+
+@pytest.mark.parametrize("options", DUAL_OPTIONS)
+@pytest.mark.parametrize("shift", [0, 0.1])
+@pytest.mark.parametrize("repeats", [0, 7])
+def test_the_dual_basis_agrees_with_the_covariance(repeats, shift, options):
+    X, y = correlated(100, 160)
+    X[:repeats] = X[100 - repeats :]
+    X = X - X.mean(axis=0) + shift
+    grid = WIDE_GRID | ({"l2": [1e-3, 0.1]} if repeats else {}) | options
+    with traced() as ran:
+        found = rl.search(X, y, **grid)
+    with forced_solver("direct"):
+        expected = rl.search(X, y, **grid)
+    assert "wide: dual basis" in ran
+    assert_allclose(found.fold_scores, expected.fold_scores, rtol=1e-9, atol=1e-11)
+    assert_same_fit((found.coef, found.intercept), (expected.coef, expected.intercept))
+
+
+def test_a_damped_grid_on_repeated_rows_needs_only_the_dual_basis():
+    X, y = correlated(100, 160)
+    X[:7] = X[-7:]
+    with traced() as damped:
+        rl.search(X, y, l2=1e-3, steps=np.inf)
+    with traced() as undamped:
+        rl.search(X, y, l2=0, steps=np.inf)
+    assert "wide: Cholesky basis" in undamped - damped
+
+
+def test_a_held_out_outlier_does_not_spoil_its_folds_part_of_the_kernel():
+    X, y = correlated(60, 160)
+    X[0] *= 1e6
+    grid = {"l2": 1e-3, "steps": np.inf, "cv": [(np.r_[10:60], np.r_[1:10])]}
+    expected = rl.search(X[10:], y[10:], validation=(X[1:10], y[1:10]), l2=1e-3, steps=np.inf)
+    assert_allclose(rl.search(X, y, **grid).scores, expected.scores, rtol=1e-9)

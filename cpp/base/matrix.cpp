@@ -4,6 +4,8 @@
 #include <sys/mman.h>
 #endif
 
+#include "simd/dispatch.hpp"
+
 namespace ridgeleap {
 
 Matrix Matrix::unset(Index rows, Index cols) {
@@ -24,6 +26,10 @@ Matrix Matrix::unset(Index rows, Index cols) {
   if (alignment == kHugePage) madvise(matrix.data(), bytes, MADV_HUGEPAGE);
 #endif
   return matrix;
+}
+
+void copy_transposed(ConstView from, View to) {
+  kernels().copy_transposed(as_operand(from), nullptr, as_block(to.cols_in({0, from.rows})));
 }
 
 }  // namespace ridgeleap

@@ -140,14 +140,7 @@ inline Operand as_operand(ConstView view, bool upper = false) {
   return {view.data, view.rows, view.cols, view.stride, upper};
 }
 
-inline void copy_transposed(ConstView from, View to) {
-  for (Index top = 0; top < from.rows; top += kGroup) {
-    const Index bottom = std::min(top + kGroup, from.rows);
-    for (Index j = 0; j < from.cols; ++j) {
-      for (Index i = top; i < bottom; ++i) to(j, i) = from(i, j);
-    }
-  }
-}
+void copy_transposed(ConstView from, View to);
 
 inline Matrix transposed(ConstView matrix) {
   Matrix result = Matrix::unset(matrix.cols, matrix.rows);

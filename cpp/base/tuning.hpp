@@ -102,10 +102,7 @@ inline constexpr Index kSmallestBlockedCholesky = 384;
 // The most columns for which our cross-product kernel beats BLAS, given the doubles in one of its
 // vectors. It saves BLAS's packing, which is a large cost only for a narrow block, and BLAS may
 // have wider vectors or a better tile than it has.
-constexpr Index widest_own_product(Index lanes) {
-  if (lanes >= 8) return 2048;
-  return lanes >= 4 ? 256 : kGroup;
-}
+constexpr Index widest_own_product(Index lanes) { return lanes >= 4 ? 2048 : kGroup; }
 // The side of the part of a product that is one call to BLAS. Packing costs about 20/side of its
 // time, and the part should fit in the second-level cache.
 inline constexpr Index kProductTileSide = 320;
@@ -120,8 +117,8 @@ static_assert(kQrPanel % reflector_block(kQrPanel + 1) == 0 &&
               "a block of reflectors must not straddle two panels");
 // The most values for which our unblocked QR stays in the cache: 2 MB.
 inline constexpr Index kMostTriangularisedValues = Index{1} << 18;
-// The side up to which one call to dstedc is as fast as joining halves on our threads.
-inline constexpr Index kLargestLapackTridiagonal = 96;
+// The side up to which one call to dstedc is as fast as joining halves here.
+inline constexpr Index kLargestLapackTridiagonal = 24;
 // The largest Krylov space. Its T takes some ten seconds to diagonalise, and its basis 2 GiB.
 inline constexpr Index kMostLanczosVectors = 4096;
 inline constexpr Index kMostLanczosValues = Index{1} << 28;
@@ -140,10 +137,14 @@ inline constexpr Index kMostTierSweeps = 12;
 // Steps to a panel of the reduction. More make its update a better product, but the corrections
 // within the panel, which one thread makes, grow with them.
 inline constexpr Index kReductionPanel = 24;
-// Rows to a task of the reduction's update, and the fewest to a task of its product Av.
+// Rows to a task of the reduction's update, and half the fewest to a task of its product Av. That
+// is cut in two from a smaller side, where a half takes several times as long as handing it over.
 inline constexpr Index kReductionStrip = 128;
-// The side from which the rest of a reduction is left to dsytrd: no thread could help with it.
-inline constexpr Index kSmallestBlockedReduction = 160;
+inline constexpr Index kSmallestSharedProduct = 256;
+// The side from which the rest of a reduction is left to dsytrd. Above it ours is as fast on one
+// thread, and spares folds on several threads from queueing for OpenBLAS's buffers at every step.
+inline constexpr Index kSmallestBlockedReduction = 32;
+static_assert(kSmallestBlockedReduction > kReductionPanel, "a panel must leave some rows");
 // Reading an entry for a matrix-vector product from the last-level cache.
 inline constexpr double kFlopsPerCachedRead = 16;
 // Entries of each stored vector in one product, so that the other operand's stay in the cache.
@@ -166,9 +167,11 @@ inline constexpr Index kMostSummedPieces = 32;
 inline constexpr Index kEntriesForTwoThreads = Index{1} << 19;
 // Rows to a block of cross-products: deep enough to amortise a tile, yet held in the cache.
 inline constexpr Index kCovarianceBlockRows = 128;
-// Columns from which the sums no longer fit in the cache, so that deeper blocks save passes on
-// them.
-inline constexpr Index kUncachedCovarianceSide = 512;
+// The most columns for blocks of that depth. Past them the sums leave the cache, and deeper blocks
+// save passes on them. With 4 lanes our kernel would lose more: its strip would leave the cache.
+constexpr Index widest_shallow_block(Index lanes) {
+  return lanes == 4 ? widest_own_product(lanes) : 512;
+}
 // One scattered update of a sparse cross-product, in dense flops.
 inline constexpr double kSparseFlopCost = 60;
 // The fewest rows to a block of tall-skinny QR. Each block factors the triangle again, so it takes

@@ -14,13 +14,13 @@ struct Unstable : std::runtime_error {
 };
 
 SolverOptions options_of(std::string_view intercept, bool standardize, bool needs_spectrum,
-                         bool scores_summaries) {
+                         bool scores_summaries, std::shared_ptr<SharedReductions> reductions) {
   require(intercept == "free" || intercept == "penalised" || intercept == "none",
           "no such kind of intercept");
   const Intercept kind = intercept == "free"   ? Intercept::kFree
                          : intercept == "none" ? Intercept::kNone
                                                : Intercept::kPenalised;
-  return {kind, standardize, needs_spectrum, scores_summaries};
+  return {kind, standardize, needs_spectrum, scores_summaries, std::move(reductions)};
 }
 
 Array largest_eigenvalues(const Factorization& factorization, const Array& l2) {
@@ -41,8 +41,8 @@ Array spectrum(const Factorization& factorization, double l2) {
   }));
 }
 
-py::tuple sketch(const Factorization& factorization) {
-  SpectrumSketch found = released([&] { return factorization.sketch(); });
+py::tuple sketch(const Factorization& factorization, bool whole) {
+  SpectrumSketch found = released([&] { return factorization.sketch(whole); });
   return py::make_tuple(to_array(found.variances), to_array(std::move(found.explained)),
                         found.squared_mean, found.cheap_l2);
 }
@@ -83,14 +83,16 @@ py::tuple coefficients(const Factorization& factorization, const Array& table,
 void register_factorization(py::module_& module) {
   py::register_local_exception<Unstable>(module, "Unstable", PyExc_ValueError);
 
+  py::classh<SharedReductions>(module, "SharedReductions").def(py::init());
   py::classh<SolverOptions>(module, "SolverOptions")
       .def(py::init(&options_of), py::arg("intercept"), py::arg("standardize") = false,
-           py::arg("needs_spectrum") = false, py::arg("scores_summaries") = false);
+           py::arg("needs_spectrum") = false, py::arg("scores_summaries") = false,
+           py::arg("reductions") = py::none());
 
   py::classh<Factorization>(module, "Factorization")
       .def("largest_eigenvalues", largest_eigenvalues, py::arg("l2"))
       .def("spectrum", spectrum, py::arg("l2"))
-      .def("sketch", sketch)
+      .def("sketch", sketch, py::arg("whole") = true)
       .def("standardization", standardization)
       .def("coefficients", coefficients, py::arg("settings"), py::arg("filter"), py::arg("start"),
            py::arg("allow_unstable"));

@@ -166,12 +166,10 @@ Matrix CentredRows::dense_transposed_times(ConstView vectors) const {
 }
 
 void CentredRows::sparse_times(ConstView vectors, View out) const {
-  const Index width = abreast(vectors.rows);
-  Matrix features =
-      width == vectors.rows ? Matrix::unset(n_features(), width) : Matrix(n_features(), width);
-  copy_transposed(vectors, features);
-  Vector of_centre(vectors.rows);
-  for (Index v = 0; v < vectors.rows; ++v) of_centre[v] = dot(vectors.row(v), centre_.remainder);
+  Matrix features = Matrix::unset(n_features(), abreast(vectors.rows));
+  kernels().copy_transposed(as_operand(vectors), nullptr, as_block(features));
+  const Matrix of_centre =
+      inner_products(vectors, as_row(Span(centre_.remainder).first(n_features())));
 
   const double flops = kSparseEntryCost * static_cast<double>(entries_);
   const Index pieces = piece_count(flops, count());
@@ -179,10 +177,9 @@ void CentredRows::sparse_times(ConstView vectors, View out) const {
     Matrix samples = Matrix::unset(kTileRows, features.cols());
     for_each_block(Range{0, count()}.piece(piece, pieces), kTileRows, [&](Range some) {
       kernels().gather_rows(operand(rows_, some), features.cols(), features.data(), samples.data());
-      for (Index v = 0; v < vectors.rows; ++v) {
-        for (Index i = 0; i < some.size(); ++i)
-          out(v, some.begin + i) = samples(i, v) - of_centre[v];
-      }
+      kernels().copy_transposed(
+          as_operand(samples.rows_in({0, some.size()}).cols_in({0, vectors.rows})),
+          of_centre.data(), as_block(out.cols_in(some)));
     });
   });
 }
@@ -194,9 +191,9 @@ void CentredRows::sparse_transposed_times(ConstView vectors, View out) const {
   const Index pieces = piece_count(flops, std::clamp(worthwhile, fewest, kMostSummedPieces));
   const Matrix sums = parallel_sum({0, count()}, pieces, flops, [&](Range range) {
     Matrix features(n_features(), abreast(vectors.rows));
-    Matrix samples(kTileRows, features.cols());
+    Matrix samples = Matrix::unset(kTileRows, features.cols());
     for_each_block(range, kTileRows, [&](Range some) {
-      copy_transposed(vectors.cols_in(some), samples);
+      kernels().copy_transposed(as_operand(vectors.cols_in(some)), nullptr, as_block(samples));
       kernels().scatter_rows(operand(rows_, some), features.cols(), samples.data(),
                              features.data());
     });
@@ -206,10 +203,10 @@ void CentredRows::sparse_transposed_times(ConstView vectors, View out) const {
   for (Index v = 0; v < vectors.rows; ++v)
     totals[v] = std::reduce(vectors.row(v).begin(), vectors.row(v).end());
   for_each_block({0, n_features()}, kTileColumns, [&](Range some) {
-    for (Index v = 0; v < vectors.rows; ++v) {
-      for (Index j = some.begin; j < some.end; ++j)
-        out(v, j) = sums(j, v) - totals[v] * centre_.remainder[j];
-    }
+    const View own = out.cols_in(some);
+    copy_transposed(sums.rows_in(some).cols_in({0, vectors.rows}), own);
+    for (Index v = 0; v < vectors.rows; ++v)
+      add_scaled(own.row(v), -totals[v], Span(centre_.remainder).subspan(some.begin));
   });
 }
 

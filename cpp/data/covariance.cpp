@@ -5,13 +5,14 @@
 #include "base/parallel.hpp"
 #include "base/tuning.hpp"
 #include "linalg/cross_products.hpp"
+#include "simd/dispatch.hpp"
 
 namespace ridgeleap {
 
 namespace {
 
 Index block_rows(Index columns) {
-  const bool deep = columns <= kGroup || columns >= kUncachedCovarianceSide;
+  const bool deep = columns <= kGroup || columns > widest_shallow_block(kernels().lanes);
   return (deep ? 2 : 1) * kCovarianceBlockRows;
 }
 
@@ -52,9 +53,10 @@ Covariance dense_piece(const Rows& rows, Range piece) {
 Covariance dense_covariance(const Rows& rows) {
   const double flops = static_cast<double>(rows.count() * rows.columns()) *
                        static_cast<double>(rows.n_features + kFlopsPerValueRead);
-  const Index pieces = piece_count(
-      flops,
-      std::min<Index>(rows.count() / std::max(6 * kCovarianceBlockRows, 3 * rows.n_features), 64));
+  const Index long_pieces = rows.count() / std::max(6 * kCovarianceBlockRows, 3 * rows.n_features);
+  // Products of one band are not shared, so those rows are halved much sooner.
+  const Index fewest = rows.n_features <= kBand && rows.count() >= 2 * kCovarianceBlockRows ? 2 : 1;
+  const Index pieces = piece_count(flops, std::clamp<Index>(long_pieces, fewest, 64));
   return parallel_fold(
       pieces, flops,
       [&](Index i) { return dense_piece(rows, Range{0, rows.count()}.piece(i, pieces)); },

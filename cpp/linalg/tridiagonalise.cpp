@@ -76,8 +76,9 @@ class Panel {
   // y = Ax, from strips of A's upper triangle with equal areas.
   void symmetric_product(View a, Span x, std::span<double> y) {
     const Index n = a.rows;
-    const auto pieces = static_cast<Index>(std::bit_floor(
-        static_cast<std::size_t>(std::clamp<Index>(n / kReductionStrip / 2, 1, kMostPieces))));
+    const auto pieces =
+        static_cast<Index>(std::bit_floor(static_cast<std::size_t>(std::clamp<Index>(
+            n / kReductionStrip / 2, n < kSmallestSharedProduct ? 1 : 2, kMostPieces))));
     const auto top = [&](Index piece) {
       const double below = std::sqrt(1 - static_cast<double>(piece) / static_cast<double>(pieces));
       return n - static_cast<Index>(below * static_cast<double>(n));

@@ -2,24 +2,29 @@
 #pragma once
 
 #include "base/lazy.hpp"
-#include "data/row_set.hpp"
+#include "spectral/model.hpp"
 
 namespace ridgeleap {
 
-// May be shared between threads.
+// May be shared between threads. Nothing is computed until it is needed.
 class HeldOut {
  public:
-  explicit HeldOut(RowSet set) : set_(std::move(set)) {}
+  // `given` is in the user's features.
+  HeldOut(RowSet given, FeatureMaps maps) : given_(std::move(given)), maps_(std::move(maps)) {}
 
-  Index n_targets() const { return set_.rows ? set_.rows->targets.cols : summary().targets().cols; }
+  const FeatureMaps& maps() const { return maps_; }
+  Index n_targets() const {
+    return given_.rows ? given_.rows->targets.cols : given_.summary->targets().cols;
+  }
 
   // Whether they came with a summary. Otherwise they came as rows.
-  bool is_summarised() const { return set_.summary != nullptr; }
+  bool is_summarised() const { return set().summary != nullptr; }
   const CovarianceFactor& summary() const {
-    return set_.summary ? *set_.summary
-                        : summary_.get([&] { return summarise(*set_.rows, nullptr); });
+    return set().summary ? *set().summary
+                         : summary_.get([&] { return summarise(rows(), nullptr); });
   }
-  const Rows& rows() const { return set_.rows.value(); }
+
+  const Rows& rows() const { return set().rows.value(); }
   // The rows with only some of their targets.
   Rows rows(Range targets) const {
     Rows some = rows();
@@ -28,7 +33,13 @@ class HeldOut {
   }
 
  private:
-  RowSet set_;
+  const RowSet& set() const {
+    return mapped_.get([&] { return to_working_features(maps_, given_); });
+  }
+
+  RowSet given_;
+  FeatureMaps maps_;
+  Lazy<RowSet> mapped_;
   Lazy<CovarianceFactor> summary_;
 };
 

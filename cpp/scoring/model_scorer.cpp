@@ -20,8 +20,7 @@ ModelScorer::ModelScorer(ModelPointer reduced, std::shared_ptr<const HeldOut> he
 ModelScorer::ModelScorer(ModelPointer reduced)
     : reduced_(std::move(reduced)), moments_(training_form(*reduced_->model)) {}
 
-const ResidualForm& ModelScorer::moments() {
-  if (moments_) return *moments_;
+ResidualForm ModelScorer::make_moments() const {
   const Basis& basis = reduced_->basis;
   if (!held_out_->is_summarised()) {
     // The summary is shared by the models of all groups of targets, so count theirs too.
@@ -29,9 +28,22 @@ const ResidualForm& ModelScorer::moments() {
     const Index coordinates = reduced_->model->size() * rows.targets.cols / columns_.size();
     if (basis.implicit || (rows.count() * coordinates <= kProjectedValues &&
                            kFeaturesPerProjectedCoordinate * coordinates < rows.n_features))
-      return moments_.emplace(moment_form(held_out_->rows(columns_), basis));
+      return moment_form(held_out_->rows(columns_), basis);
   }
-  return moments_.emplace(moment_form(held_out_->summary(), columns_, basis));
+  return moment_form(held_out_->summary(), columns_, basis);
+}
+
+const ResidualForm& ModelScorer::moments(Index settings) {
+  if (!moments_) moments_ = make_moments();
+  if (pays_to_shorten(*moments_, settings)) {
+    ResidualForm shorter = *moments_;  // so that an interrupt leaves the form whole
+    shorten(shorter);
+    moments_ = std::move(shorter);
+    pooled_.reset();
+    path_.reset();
+    recent_ = {};
+  }
+  return *moments_;
 }
 
 void ModelScorer::write_by_moments(Scoring scoring, const Grid& grid, const StepPlan& axis,
@@ -83,7 +95,8 @@ void ModelScorer::losses(const Grid& grid, const StepPlan& plan, Loss loss, cons
     selected = form.select(targets);
     return Scoring{&some, &selected, loss, per_target};
   };
-  if (is_of_moments(loss)) return write_by_moments(scoring_on(moments()), grid, plan, out);
+  const Index settings = std::ssize(grid.l2) * (grid.rates.cols * plan.points.size() + 1);
+  if (is_of_moments(loss)) return write_by_moments(scoring_on(moments(settings)), grid, plan, out);
 
   bool is_first = true;
   for_each_row_form([&](const ResidualForm& form) {

@@ -32,7 +32,9 @@ class ModelScorer {
   Matrix predictions(std::span<const Setting> settings, bool own_targets) const;
 
  private:
-  const ResidualForm& moments();
+  ResidualForm make_moments() const;
+  // For a grid that has this many settings for each target.
+  const ResidualForm& moments(Index settings);
   void write_by_moments(Scoring scoring, const Grid& grid, const StepPlan& axis, View out);
   // For blocks of the held-out rows.
   void for_each_row_form(const std::function<void(const ResidualForm&)>& visit);

@@ -45,6 +45,13 @@ bool pays_to_triangularise(const ResidualForm& form, Index vectors) {
          height * (size + targets) <= kMostTriangularisedValues && take_shortcut("triangular form");
 }
 
+// QR costs about as much as the product with one vector for each column.
+bool pays_to_shorten(const ResidualForm& form, Index settings) {
+  return static_cast<double>(form.rows.rows()) >
+             kTallestUnreducedForm * static_cast<double>(form.rows.cols()) &&
+         settings * form.targets.rows() >= form.rows.cols();
+}
+
 bool pays_to_pool_targets(const Scoring& scoring, Index penalties, Index pooled) {
   return scoring.loss == Loss::kSquared && !scoring.per_target && penalties > 2 &&
          scoring.targets() > kTargetsPerPooledTarget * pooled && take_shortcut("pooled targets");

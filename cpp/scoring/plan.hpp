@@ -44,6 +44,9 @@ PenaltyPlan plan_penalty(const Scoring& scoring, const Setting& hardest, Index r
 
 // For a form that will multiply this many vectors.
 bool pays_to_triangularise(const ResidualForm& form, Index vectors);
+// For a form of moments, before a grid that has this many settings for each target.
+bool pays_to_shorten(const ResidualForm& form, Index settings);
+
 // For a grid with finite steps, if pooling would leave `pooled` targets.
 bool pays_to_pool_targets(const Scoring& scoring, Index penalties, Index pooled);
 // `prepared` says that an earlier grid has paid for the part that all targets share.

@@ -2,7 +2,6 @@
 
 #include "base/accuracy.hpp"
 #include "base/errors.hpp"
-#include "base/tuning.hpp"
 #include "linalg/householder.hpp"
 
 namespace ridgeleap {
@@ -13,20 +12,17 @@ namespace {
 // variance comes from its factor, and their mean from one more row.
 ResidualForm form_of(const CovarianceFactor& projected) {
   const Index size = projected.n_features;
-  ResidualForm centred{Matrix(projected.features()), transposed(projected.targets()),
-                       projected.residual_variances};
-  if (static_cast<double>(centred.rows.rows()) > kTallestUnreducedForm * static_cast<double>(size))
-    make_triangular(centred);
-  const Index height = centred.rows.rows();
-  const Index targets = centred.targets.rows();
+  const Index height = projected.factor.rows();
+  const Index targets = projected.targets().cols;
   ResidualForm form{Matrix(height + 1, size + 1), Matrix::unset(targets, height + 1),
-                    std::move(centred.offsets)};
-  copy(centred.rows, form.rows);
-  copy(centred.targets, form.targets);
+                    projected.residual_variances};
+  copy(projected.features(), form.rows);
+  copy_transposed(projected.targets(), form.targets);
   for (Index j = 0; j < size; ++j) form.rows(height, j) = projected.centre.mean(j);
   form.rows(height, size) = 1;
   for (Index k = 0; k < targets; ++k) {
-    form.variances.push_back(form.offsets[k] + dot(centred.targets.row(k), centred.targets.row(k)));
+    const Span centred = form.targets.row(k).first(height);
+    form.variances.push_back(form.offsets[k] + dot(centred, centred));
     form.targets(k, height) = projected.centre.mean(size + k);
   }
   return form;
@@ -59,6 +55,18 @@ void make_triangular(ResidualForm& form) {
   form.targets = transposed(right.rows_in(kept));
   form.upper = true;
   add_column_squares(form.offsets, right.rows_in({kept.end, height}));
+}
+
+void shorten(ResidualForm& form) {
+  const Range centred{0, form.rows.rows() - 1};
+  const Range mean{centred.end, centred.end + 1};
+  ResidualForm part{Matrix(form.rows.rows_in(centred).cols_in({0, form.rows.cols() - 1})),
+                    Matrix(form.targets.cols_in(centred)), std::move(form.offsets)};
+  make_triangular(part);
+  form.rows =
+      stacked(side_by_side(part.rows, Matrix(part.rows.rows(), 1)), form.rows.rows_in(mean));
+  form.targets = side_by_side(part.targets, form.targets.cols_in(mean));
+  form.offsets = std::move(part.offsets);
 }
 
 ResidualForm moment_form(const Rows& rows, const Basis& basis) {

@@ -25,7 +25,7 @@ struct ResidualForm {
   ResidualForm select(const Indices& chosen) const;
 };
 
-// Forms of moments, with about as many rows as the model has coordinates, or fewer.
+// Forms of moments, with up to about twice as many rows as there are features.
 ResidualForm moment_form(const Rows& rows, const Basis& basis);
 ResidualForm moment_form(const CovarianceFactor& summary, Range targets, const Basis& basis);
 ResidualForm training_form(const SpectralModel& model);
@@ -36,5 +36,8 @@ ResidualForm row_form(const Rows& rows, double total_weight, const Basis& basis)
 // Rotates the rows into an upper triangle by QR, which halves the work of a product with them. It
 // keeps the sums of squares, but no row gives the mean afterwards.
 void make_triangular(ResidualForm& form);
+
+// The same for all rows of a form of moments but the mean's, which leaves one for each column.
+void shorten(ResidualForm& form);
 
 }  // namespace ridgeleap

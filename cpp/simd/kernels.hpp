@@ -117,8 +117,9 @@ struct Kernels {
 
   // Over a padded block: mean = Σ share·row, then row = (row − mean)·scale, and squares = Σ row².
   void (*centre_block)(Block block, PerRow shares, PerRow scales, double* mean, double* squares);
-  // to = (from − shift)ᵀ for a padded block of kGroup rows, with a shift per column.
-  void (*transpose_group)(Block from, const double* shift, Block to);
+  // to = (from − shift)ᵀ with a shift per column, or none if that is null. Any further columns of
+  // `to` get zeros.
+  void (*copy_transposed)(Operand from, const double* shift, Block to);
   // sums += leftᵀ·right, or its upper triangle when both start at the same place. All three are
   // padded, and `sums` has room for a whole number of kGroup rows. `left` should be one band.
   void (*add_cross_products)(Block left, Block right, Block sums, Upcoming upcoming);

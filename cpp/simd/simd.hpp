@@ -6,7 +6,7 @@
 #include <string.h>  // NOLINT(modernize-deprecated-headers)
 
 #include <cstdint>
-#if RIDGELEAP_LANES == 8
+#if RIDGELEAP_LANES >= 4
 #include <immintrin.h>
 #endif
 
@@ -61,6 +61,9 @@ RIDGELEAP_INLINE Vec load(const double* from, Index left, double fill) {
   if (left >= kLanes) return load(from);
 #if RIDGELEAP_LANES == 8
   return _mm512_mask_loadu_pd(splat(fill), (1U << left) - 1, from);
+#elif RIDGELEAP_LANES == 4
+  const auto wanted = Vec{0, 1, 2, 3} < static_cast<double>(left);
+  return wanted ? _mm256_maskload_pd(from, same_bits<__m256i>(wanted)) : splat(fill);
 #else
   double lanes[kLanes];
   for (Index i = 0; i < kLanes; ++i) lanes[i] = i < left ? from[i] : fill;
@@ -94,6 +97,14 @@ RIDGELEAP_INLINE void transpose(Vec (&square)[kLanes]) {
       mixed[2 * i + 1] = _mm512_permutex2var_pd(square[i], high, square[i + 4]);
     }
     for (Index i = 0; i < kLanes; ++i) square[i] = mixed[i];
+  }
+#elif RIDGELEAP_LANES == 4
+  const Vec pairs[] = {
+      _mm256_unpacklo_pd(square[0], square[1]), _mm256_unpackhi_pd(square[0], square[1]),
+      _mm256_unpacklo_pd(square[2], square[3]), _mm256_unpackhi_pd(square[2], square[3])};
+  for (Index i = 0; i < 2; ++i) {
+    square[i] = _mm256_permute2f128_pd(pairs[i], pairs[i + 2], 0x20);      // the low halves
+    square[i + 2] = _mm256_permute2f128_pd(pairs[i], pairs[i + 2], 0x31);  // the high ones
   }
 #else
   double values[kLanes][kLanes];

@@ -35,16 +35,36 @@ void centre_block(Block block, PerRow fractions, PerRow scales, double* mean, do
   }
 }
 
-void transpose_group(Block from, const double* shift, Block to) {
-  for (Index j = 0; j < from.cols; j += kLanes) {
-    const Vec by = load(shift + j, from.cols - j, 0);
-    for (Index top = 0; top < kGroup; top += kLanes) {
-      Vec square[kLanes];
-      for (Index i = 0; i < kLanes; ++i)
-        square[i] = load(from.data + (top + i) * from.stride + j) - by;
-      transpose(square);
-      for (Index k = 0; k < kLanes && j + k < from.cols; ++k)
-        store(to.data + (j + k) * to.stride + top, square[k]);
+// The square whose corner is at row `top` and column `left`, or its first `rows` and `cols`. Each
+// row of the result gets up to `room` values.
+RIDGELEAP_INLINE void transpose_square(Operand from, const double* shift, Block to, Index top,
+                                       Index left, Index rows, Index cols, Index room) {
+  const Vec by = shift != nullptr ? load(shift + left, cols, 0) : Vec{};
+  Vec square[kLanes] = {};
+  RIDGELEAP_UNROLL
+  for (Index i = 0; i < kLanes; ++i) {
+    if (i < rows) square[i] = load(from.data + (top + i) * from.stride + left, cols, 0) - by;
+  }
+  transpose(square);
+  RIDGELEAP_UNROLL
+  for (Index j = 0; j < kLanes; ++j) {
+    if (j < cols) store(to.data + (left + j) * to.stride + top, room, square[j]);
+  }
+}
+
+// kGroup rows at a time, so that each store fills a cache line.
+void copy_transposed(Operand from, const double* shift, Block to) {
+  for (Index band = 0; band < to.cols; band += kGroup) {
+    const Index bottom = lesser(band + kGroup, to.cols);
+    for (Index left = 0; left < from.cols; left += kLanes) {
+      for (Index top = band; top < bottom; top += kLanes) {
+        if (top + kLanes <= from.rows && left + kLanes <= from.cols) {
+          transpose_square(from, shift, to, top, left, kLanes, kLanes, kLanes);
+        } else {
+          transpose_square(from, shift, to, top, left, from.rows - top, from.cols - left,
+                           to.cols - top);
+        }
+      }
     }
   }
 }

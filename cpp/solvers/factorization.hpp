@@ -1,6 +1,7 @@
 // The training data, factored: the interface that every solver implements. factorize.hpp chooses.
 #pragma once
 
+#include "base/lazy.hpp"
 #include "spectral/model.hpp"
 
 namespace ridgeleap {
@@ -13,6 +14,8 @@ struct FactorOptions {
   // For features that the core has computed: a vector that was taken from every row, and each
   // feature's absolute rounding error. Either may be empty.
   Vector origin{}, noise{};
+  // Where the features' reduction may be found or left for other targets. May be null.
+  std::shared_ptr<const Lazy<Reduction>> reduction{};
 };
 
 // What a model will be asked. A solver does no more work than that needs.
@@ -28,9 +31,17 @@ struct ModelRequest {
   bool per_target = false;  // each target's own loss is wanted, so the targets cannot be pooled
   Index known_size = 0;     // of a model of all the targets that the caller already has
 
+  // A run's implicit l2 may be costly to find, so one that an earlier run outdoes is passed over.
   double min_effective_l2() const {
     double least = extremes.empty() ? 0 : kInfinity;
-    for (const Setting& setting : extremes) least = std::min(least, setting.effective_l2());
+    const Setting* last = nullptr;
+    for (const Setting& own : extremes) {
+      if (last != nullptr && last->filter == own.filter && last->l2 <= own.l2 &&
+          last->rate >= own.rate && last->steps >= own.steps)
+        continue;
+      last = &own;
+      least = std::min(least, own.effective_l2());
+    }
     return least;
   }
   bool starts_with_weights() const {
@@ -51,8 +62,7 @@ struct SpectrumSketch {
   double squared_mean = 0;
   // Settings with a lower effective l2 need a slower factorisation. Zero if none does.
   double cheap_l2 = 0;
-  // Otherwise rounding may hide some directions, which a slower factorisation would show.
-  bool is_whole = true;
+  bool may_lack_directions = false;  // which a slower factorisation would show
 };
 
 // The loop runs on (x − mean)/scale.
@@ -75,7 +85,8 @@ class Factorization {
   // Null unless the loop runs on standardised features.
   virtual const Standardization* standardization() const { return nullptr; }
 
-  virtual SpectrumSketch sketch() const = 0;
+  // With `whole`, it also finds the directions that rounding hides from the cheapest factorisation.
+  virtual SpectrumSketch sketch(bool whole) const = 0;
   // μ_max(M(l2)).
   virtual double largest_eigenvalue(double l2) const = 0;
 

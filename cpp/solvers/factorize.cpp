@@ -75,11 +75,12 @@ Index Factorizer::side() const {
                   solver_ == Solver::kWide ? kLargestDenseSide : kLargestSparseSide);
 }
 
-FactorizationPointer Factorizer::factorize(const BlockSet& set) const {
-  const FactorOptions options{.intercept = options_.intercept,
-                              .needs_spectrum = options_.needs_spectrum};
+FactorizationPointer Factorizer::factorize(const BlockSet& set, Index fold) const {
+  FactorOptions options{.intercept = options_.intercept, .needs_spectrum = options_.needs_spectrum};
   if (wide_) return wide_->factorize(set, options);
   if (solver_ == Solver::kDirect) {
+    if (options_.reductions && take_shortcut("shared reductions"))
+      options.reduction = options_.reductions->of_fold(fold, side());
     const CovarianceSource source = covariance_source(blocks_, set);
     return options_.standardize ? standardized(source, options, direct_factorization)
                                 : direct_factorization(source, options);
@@ -92,7 +93,7 @@ FactorizationPointer Factorizer::factorize(const BlockSet& set) const {
 FactorizationPointer factorize(const RowSet& rows, const SolverOptions& options) {
   auto blocks = rows.rows ? std::make_shared<const RowBlocks>(*rows.rows)
                           : std::make_shared<const RowBlocks>(std::vector{rows.summary});
-  return Factorizer(std::move(blocks), options).factorize({{0, 1}});
+  return Factorizer(std::move(blocks), options).factorize({{0, 1}}, 0);
 }
 
 }  // namespace ridgeleap

@@ -16,6 +16,7 @@
 
 #include "data/row_blocks.hpp"
 #include "solvers/factorization.hpp"
+#include "solvers/shared_reductions.hpp"
 #include "solvers/wide/wide_factorization.hpp"
 
 namespace ridgeleap {
@@ -31,6 +32,7 @@ struct SolverOptions {
   bool standardize = false;
   bool needs_spectrum = false;    // every eigenvalue will be asked for
   bool scores_summaries = false;  // the held-out rows are known only by their summary
+  std::shared_ptr<SharedReductions> reductions{};  // may be null
 };
 
 Solver choose_solver(const RowBlocks& blocks, const SolverOptions& options);
@@ -45,8 +47,9 @@ class Factorizer {
   Solver solver() const { return solver_; }
   // The side of the matrix that a factorisation decomposes, or about that for a Krylov one.
   Index side() const;
-  // The result keeps a view of the rows.
-  FactorizationPointer factorize(const BlockSet& set) const;
+  // `fold` numbers the set from 1, or is 0 for all the training rows. The result keeps a view of
+  // the rows.
+  FactorizationPointer factorize(const BlockSet& set, Index fold) const;
 
  private:
   std::shared_ptr<const RowBlocks> blocks_;

@@ -21,12 +21,12 @@ class WithFallback final : public Factorization {
   Index n_targets() const override { return fast_->n_targets(); }
   double largest_eigenvalue(double l2) const override { return fast_->largest_eigenvalue(l2); }
 
-  SpectrumSketch sketch() const override {
-    SpectrumSketch outline = fast_->sketch();
-    if (outline.is_whole) return outline;
-    SpectrumSketch whole = slower().sketch();
-    whole.cheap_l2 = outline.cheap_l2;
-    return whole;
+  SpectrumSketch sketch(bool whole) const override {
+    SpectrumSketch outline = fast_->sketch(whole);
+    if (!whole || !outline.may_lack_directions) return outline;
+    SpectrumSketch found = slower().sketch(whole);
+    found.cheap_l2 = outline.cheap_l2;
+    return found;
   }
 
   void prepare(const ModelRequest& request) const override { serving(request).prepare(request); }

@@ -83,7 +83,7 @@ class StandardizedFactorization final : public Factorization {
   Index n_features() const override { return scaled_->n_features(); }
   Index n_targets() const override { return scaled_->n_targets(); }
   const Standardization* standardization() const override { return &scaling_->standardization(); }
-  SpectrumSketch sketch() const override { return scaled_->sketch(); }
+  SpectrumSketch sketch(bool whole) const override { return scaled_->sketch(whole); }
   double largest_eigenvalue(double l2) const override { return scaled_->largest_eigenvalue(l2); }
   void prepare(const ModelRequest& request) const override { scaled_->prepare(request); }
   Index targets_per_model(const ModelRequest& request) const override {

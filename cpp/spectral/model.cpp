@@ -24,7 +24,7 @@ Basis Basis::of(const std::shared_ptr<const Matrix>& vectors,
           .centre = std::move(centre)};
 }
 
-RowSet Basis::to_working_features(RowSet rows) const {
+RowSet to_working_features(const FeatureMaps& maps, RowSet rows) {
   for (const auto& map : maps) rows = map->apply(rows);
   return rows;
 }

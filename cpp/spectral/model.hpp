@@ -59,6 +59,9 @@ class FeatureMap {
 
 using FeatureMaps = std::vector<std::shared_ptr<const FeatureMap>>;
 
+// Applies each map in turn.
+RowSet to_working_features(const FeatureMaps& maps, RowSet rows);
+
 // The way between a model's coordinates and the user's features:
 //
 //     user's features ── maps ──► working features ── project ──► coordinates
@@ -78,7 +81,6 @@ struct Basis {
   static Basis of(const std::shared_ptr<const Matrix>& vectors,
                   std::shared_ptr<const SplitMean> centre);
 
-  RowSet to_working_features(RowSet rows) const;
   // From rows of coordinates to rows of weights on the user's features.
   Matrix to_user_weights(ConstView coordinates) const;
 };

@@ -14,10 +14,8 @@ void FoldModels::regroup(ModelRequest request, bool together) {
 
 std::shared_ptr<const HeldOut> FoldModels::held_out_for(const Basis& basis) {
   const std::scoped_lock lock(mutex_);
-  if (!held_out_ || maps_ != basis.maps) {
-    held_out_ = std::make_shared<const HeldOut>(basis.to_working_features(fold_.held_out));
-    maps_ = basis.maps;
-  }
+  if (!held_out_ || held_out_->maps() != basis.maps)
+    held_out_ = std::make_shared<const HeldOut>(fold_.held_out, basis.maps);
   return held_out_;
 }
 

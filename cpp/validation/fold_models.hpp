@@ -38,8 +38,7 @@ class FoldModels {
   TargetGroups groups_;
   std::vector<std::optional<ModelScorer>> scorers_;
 
-  std::mutex mutex_;  // for these two: the held-out rows under the maps that were last met
-  FeatureMaps maps_;
+  std::mutex mutex_;  // for the held-out rows under the maps that were last met
   std::shared_ptr<const HeldOut> held_out_;
 };
 

@@ -20,7 +20,7 @@ Folds block_folds(const std::shared_ptr<const RowBlocks>& blocks, std::vector<Bl
   const auto shared = std::make_shared<const std::vector<BlockSplit>>(std::move(splits));
   const auto make = [=](Index i) {
     const auto& [train, test] = (*shared)[i];
-    Fold fold{factorizer->factorize(train), {}};
+    Fold fold{factorizer->factorize(train, i + 1), {}};
     if (blocks->rows()) fold.held_out.rows = blocks->rows(test);
     if (factorizer->solver() == Solver::kDirect) fold.held_out.summary = blocks->summary(test);
     return fold;
@@ -29,7 +29,7 @@ Folds block_folds(const std::shared_ptr<const RowBlocks>& blocks, std::vector<Bl
           .side = factorizer->side(),
           .n_targets = blocks->columns() - blocks->n_features(),
           .make = make,
-          .make_whole = [=] { return factorizer->factorize(whole); },
+          .make_whole = [=] { return factorizer->factorize(whole, 0); },
           .training_rows = [=](Index i) { return blocks->rows((*shared)[i].train); }};
 }
 

@@ -34,8 +34,15 @@ class DirectFactorization final : public Factorization {
       for (Index k = 1; k < vectors.rows(); ++k) vectors(k, j) = 0;
     }
     rounding_.varying = size - std::ssize(constants);
-    cheap_.emplace(statistics_, tridiagonalise(covariances.cols_in({0, size}), constants),
-                   std::move(vectors));
+    const auto reduce = [&] {
+      Reduction found = tridiagonalise(covariances.cols_in({0, size}), constants);
+      if (!wants_eigenvectors(size, vectors.rows() - 1)) return found;
+      found = diagonalised(found);
+      raise_to_rounding(found.tridiagonal.diagonal);
+      return found;
+    };
+    Reduction reduction = options.reduction ? options.reduction->get(reduce) : reduce();
+    cheap_.emplace(statistics_, std::move(reduction), std::move(vectors));
     rounding_.norm = cheap_->largest_variance();
     if (cheap_->least_variance() > square(std::ranges::max(noise_)))
       rounding_.resolved_variance = cheap_->least_variance();
@@ -45,9 +52,10 @@ class DirectFactorization final : public Factorization {
   Index n_targets() const override { return std::ssize(statistics_.target_variances); }
   double largest_eigenvalue(double l2) const override { return cheap_->largest_eigenvalue(l2); }
 
-  SpectrumSketch sketch() const override {
+  SpectrumSketch sketch(bool whole) const override {
     SpectrumSketch sketch = sketch_of(*cheap_, rounding_.norm, norm(noise_));
-    if (std::ssize(sketch.variances) < std::min(rounding_.varying, statistics_.centre->count - 1))
+    if (whole &&
+        std::ssize(sketch.variances) < std::min(rounding_.varying, statistics_.centre->count - 1))
       add_small_directions(sketch, factor_(), noise_);
     sketch.cheap_l2 = least_trusted_l2(*cheap_, rounding_);
     return sketch;

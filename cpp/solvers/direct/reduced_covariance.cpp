@@ -16,11 +16,6 @@ struct DirectState {
   Disc disc{kInfinity, -kInfinity};
 };
 
-// A variance lost in rounding still has covariances far above it, so it must not count as zero.
-void raise_to_rounding(std::span<double> ascending) {
-  for (double& value : ascending) value = std::max(value, kEpsilon * ascending.back());
-}
-
 // The basis whose vectors are q times each of `inner`, without forming them. With a null `inner`
 // they are q's own columns.
 Basis factored_basis(const std::shared_ptr<const Rotation>& q,
@@ -43,19 +38,21 @@ Basis factored_basis(const std::shared_ptr<const Rotation>& q,
 
 }  // namespace
 
+void raise_to_rounding(std::span<double> ascending) {
+  for (double& value : ascending) value = std::max(value, kEpsilon * ascending.back());
+}
+
 bool wants_eigenvectors(Index size, Index targets) {
   return size <= std::max(kNeverCompressed, kFeaturesPerRotatedTarget * targets);
 }
 
 ReducedCovariance::ReducedCovariance(TrainingStatistics statistics, Reduction reduction,
                                      Matrix vectors, Index nulls)
-    : statistics_(std::move(statistics)), vectors_(std::move(vectors)), nulls_(nulls) {
-  if (nulls == 0 && wants_eigenvectors(reduction.tridiagonal.size(), all_targets().size())) {
-    reduction = diagonalised(reduction);
-    raise_to_rounding(reduction.tridiagonal.diagonal);
-  }
-  covariance_ = std::move(reduction.tridiagonal);
-  q_ = std::make_shared<const Rotation>(std::move(reduction.q));
+    : statistics_(std::move(statistics)),
+      covariance_(std::move(reduction.tridiagonal)),
+      vectors_(std::move(vectors)),
+      q_(std::make_shared<const Rotation>(std::move(reduction.q))),
+      nulls_(nulls) {
   q_->apply(Form::kTransposed, vectors_);
   const Tridiagonal varying = varying_part();
   least_variance_ = varying.eigenvalue(0);

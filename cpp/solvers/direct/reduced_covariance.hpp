@@ -16,6 +16,9 @@ struct TrainingStatistics {
   Vector target_variances;
 };
 
+// A variance lost in rounding still has covariances far above it, so it must not count as zero.
+void raise_to_rounding(std::span<double> ascending);
+
 // Whether a covariance of this side is best diagonalised at once, as no subspace would pay.
 bool wants_eigenvectors(Index size, Index targets);
 

@@ -57,7 +57,7 @@ class KrylovFactorization final : public Factorization {
 
   // The deflated eigenvalues and the largest of the others. The other columns' variances mark the
   // scales at which the rest lie.
-  SpectrumSketch sketch() const override {
+  SpectrumSketch sketch(bool /*whole*/) const override {
     Vector variances = to_vector(top_eigenvalue_space_->rows().column_variances());
     for (const double value : top_eigenvalue_space_->rows().eigenvalues())
       variances.push_back(value);

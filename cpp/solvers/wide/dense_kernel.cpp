@@ -29,10 +29,8 @@ class FeatureTiles {
       const View strip = strip_.rows_in({0, some.size()}).cols_in({0, features.size()});
       rows_->load({range_.begin + some.begin, range_.begin + some.end}, features, centre_->shift,
                   strip);
-      const Span remainder = Span(centre_->remainder).subspan(features.begin, features.size());
-      for (Index i = some.size(); i < kGroup; ++i)  // so that the padding comes out as zeros
-        std::ranges::copy(remainder, strip_.row(i).begin());
-      kernels().transpose_group(as_block(strip), remainder.data(), as_block(tile.cols_in(some)));
+      kernels().copy_transposed(as_operand(strip), &centre_->remainder[features.begin],
+                                as_block(tile.cols_in(some)));
     }
     return tile;
   }

@@ -23,6 +23,7 @@ class SharedRowSpace {
 
   const Coordinates& coordinates() const {
     return coordinates_.get([&] {
+      note_that_ran("wide: Cholesky basis");
       Coordinates found{RowSpace::by_kernel(*blocks_->rows()), nullptr};
       if (!found.space) return found;
       found.blocks = blocks_->of_other_rows(found.space->coordinates());
@@ -66,8 +67,8 @@ class WideFactorization final : public Factorization {
   Index n_features() const override { return shared_->blocks().n_features(); }
   Index n_targets() const override { return shared_->blocks().columns() - n_features(); }
 
-  SpectrumSketch sketch() const override {
-    SpectrumSketch sketch = cheapest().factorization->sketch();
+  SpectrumSketch sketch(bool whole) const override {
+    SpectrumSketch sketch = cheapest().factorization->sketch(whole);
     sketch.cheap_l2 = std::max(sketch.cheap_l2, cheapest().space->trusted_l2());
     return sketch;
   }

@@ -22,7 +22,7 @@ class Uncompressed final : public Factorization {
 
   Index n_features() const override { return inner_->n_features(); }
   Index n_targets() const override { return inner_->n_targets(); }
-  SpectrumSketch sketch() const override { return inner_->sketch(); }
+  SpectrumSketch sketch(bool whole) const override { return inner_->sketch(whole); }
   double largest_eigenvalue(double l2) const override { return inner_->largest_eigenvalue(l2); }
   ModelPointer reduce(const ModelRequest& request, const ModelPointer& previous) const override {
     return inner_->reduce({request.targets, request.start, request.extremes}, previous);

@@ -19,7 +19,7 @@ void subtract_fit(ThinSvd& svd, Range rows) {
 // Sets U = X̃VΣ⁻¹ and Uᵀỹ, and puts ỹ in `residuals`. Calls then(rows) while those are in the cache.
 void project(ThinSvd& svd, const FoldedRows& data, const std::function<void(Range)>& then) {
   const Basis& basis = svd.reduced->basis;
-  const Rows rows = basis.to_working_features({data.rows}).rows.value();
+  const Rows rows = to_working_features(basis.maps, {data.rows}).rows.value();
   Vector inverses = to_vector(svd.variances());
   for (double& value : inverses) value = 1 / std::sqrt(value);
   svd.targets = Matrix(svd.reduced->model->covariances.cols_in(svd.varying));

@@ -95,11 +95,12 @@ class Evaluator:
         other._use(metric)
         return other
 
-    def sketch(self) -> Sketch:
+    def sketch(self, whole: bool = True) -> Sketch:
+        """Unless `whole`, it may lack directions that are too small for cross-products to show."""
         core = self.folds.core
         if not isinstance(core, BatchedValidator):
-            return Sketch(*core.whole.sketch())
-        variances, explained, squared_means, cheap_l2 = zip(*core.sketches(), strict=True)
+            return Sketch(*core.whole.sketch(whole))
+        variances, explained, squared_means, cheap_l2 = zip(*core.sketches(whole), strict=True)
         alike = len({len(own) for own in variances}) == 1
         known = np.concatenate(explained) if alike else explained[0][:0]
         return Sketch(variances[0], known, squared_means[0], max(cheap_l2))

@@ -33,6 +33,7 @@ class Loop:
     standardize: bool
     start: Floats | None = None  # as `read_start` gives it
     targets: slice | None = None  # the columns of y that the core is given; None for all
+    reductions: _core.SharedReductions | None = None  # of the folds, for all batches of targets
     _data: _core.Rows | _core.Moments | None = field(default=None, init=False)
 
     @property
@@ -51,7 +52,9 @@ class Loop:
         return self.start is None or not self.start.any()
 
     def options(self, **needs: bool) -> _core.SolverOptions:
-        return _core.SolverOptions(self.intercept, self.standardize, **needs)
+        return _core.SolverOptions(
+            self.intercept, self.standardize, **needs, reductions=self.reductions
+        )
 
     def solver(self, **needs: bool) -> str:
         if isinstance(self.source, Moments):
@@ -100,6 +103,7 @@ def _in_batches(
     targets = loop.source.layout.n_targets
     if targets == 1 or len(batches := target_batches(targets, loop.side(solver), folds)) == 1:
         return validator_of(loop)
+    loop = replace(loop, reductions=_core.SharedReductions())
 
     def whole_of(batch: slice) -> _core.CrossValidator:
         own = loop.of_targets(batch)

@@ -1,8 +1,8 @@
 """Thousands of targets, a batch at a time, so that memory does not grow with their number.
 
-Each fold keeps a few vectors of features for every target that it models. With a batch's own
-cross-validator the features are decomposed again, so a batch is never so small that this would
-outweigh the work on its targets.
+Each fold keeps a few vectors of features for every target that it models. A batch's own
+cross-validator reads the features again, and but for the direct solver decomposes them again. So a
+batch is never so small that this would outweigh the work on its targets.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -60,8 +60,8 @@ class BatchedValidator:
         """Of one batch, which serves for what does not depend on the targets."""
         return self._any().whole
 
-    def sketches(self) -> list[tuple[Floats, Floats, float, float]]:
-        return [self.whole_of(batch).whole.sketch() for batch in self.batches]
+    def sketches(self, whole: bool) -> list[tuple[Floats, Floats, float, float]]:
+        return [self.whole_of(batch).whole.sketch(whole) for batch in self.batches]
 
     def largest_eigenvalues(self, l2: Floats) -> Floats:
         return self._any().largest_eigenvalues(l2)
@@ -100,11 +100,14 @@ class BatchedValidator:
     def refit(
         self, settings: Floats, filters: Sequence[_core.SpectralFilter], own_targets: bool
     ) -> tuple[Floats, Floats, Floats, bool]:
+        count, held = self.batches[-1].stop, self._held
         self._held = None
-        count = self.batches[-1].stop
         coef, intercept, left = np.empty((0, 0)), np.empty(count), np.empty(len(settings))
-        for batch in self.batches:
-            fit = self.whole_of(batch).refit(*_own(batch, settings, filters, own_targets))
+        first = held and held[0]
+        for batch in sorted(self.batches, key=lambda each: each != first):
+            validator, held = held[1] if held else self.whole_of(batch), None
+            fit = validator.refit(*_own(batch, settings, filters, own_targets))
+            del validator  # before the next is made
             coef = coef if len(coef) else np.empty((count, fit[0].shape[1]))
             coef[batch], intercept[batch], left[batch if own_targets else slice(1)], singular = fit
         return coef, intercept, left, singular

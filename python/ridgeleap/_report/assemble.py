@@ -158,7 +158,8 @@ def _smallest_eigenvalue(evaluator: Evaluator, best: Choices) -> float | None:
     """
     if evaluator.per_target or best.settings[0, 2] < math.inf:
         return None
-    sketch, l2 = evaluator.sketch(), float(best.settings[0, 0])
+    l2 = float(best.settings[0, 0])
+    sketch = evaluator.sketch(whole=l2 == 0)
     has_null_space = len(sketch.variances) < evaluator.layout.n_features
     least = l2
     if evaluator.folds.solver != "krylov" and not (has_null_space and l2 > 0):
