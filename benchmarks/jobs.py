@@ -64,6 +64,10 @@ def defaults() -> Iterator[Race]:
     grid = GridSearchCV(make_pipeline(MaxAbsScaler(), Ridge()), {"ridge__alpha": ALPHAS[::4]})
     label = "one-hot with raw columns, 24,000 × 4,002"
     yield _estimators(label, *problems.shops(30_000, 4000), GDRidgeCV(), grid)
+    X, y = problems.shops(4000, 800)
+    label = "the same as an array, 3,200 × 802"
+    yield _estimators(label, X.toarray(), y, GDRidgeCV(), RidgeCV(ALPHAS))
+    yield _estimators("regression, 1,000 × 3,000", *dense(1250, 3000), GDRidgeCV(), RidgeCV(ALPHAS))
 
 
 def _converged(X: Any, y: Array, **options: Any) -> Call:

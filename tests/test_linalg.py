@@ -220,6 +220,12 @@ def test_a_model_for_each_target(singular, per_target):
     assert_same_fit((found.coef, found.intercept), (expected.coef, expected.intercept))
 
 
+def test_a_factor_that_is_clearly_of_full_rank_needs_no_pivoting():
+    X = smooth_curves()
+    y = targets_of(X)
+    assert_same_fit(*both_ways("rank without pivoting", lambda: converged(X, y)))
+
+
 def sketch_of(X, Y):
     with traced() as ran:
         sketch = rl.Problem(X, Y)._fit.sketch()

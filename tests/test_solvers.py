@@ -7,7 +7,7 @@ import ridgeleap as rl
 import scipy.sparse as sp
 from helpers import INTERCEPTS, assert_same_fit, bag_of_words, correlated, forced_solver, traced
 from numpy.testing import assert_allclose
-from realistic import spectra
+from realistic import one_hot, spectra, text
 
 GRID = {"l2": [0, 1e-3], "steps": np.inf, "cv": 3}
 
@@ -149,9 +149,72 @@ def test_a_damped_grid_on_repeated_rows_needs_only_the_dual_basis():
     assert "wide: Cholesky basis" in undamped - damped
 
 
+@pytest.mark.parametrize("options", INTERCEPTS)
+def test_the_rounding_in_the_mean_of_centred_wide_data_gets_no_weight(options):
+    X, y = correlated(80, 200)
+    X, y = 1e6 * (X - X.mean(axis=0)), y + 1000
+    with forced_solver("direct"):
+        expected = rl.Problem(X, y, **options).weights()
+    assert_same_fit(rl.Problem(X, y, **options).weights(), expected)
+
+
+def test_a_very_light_row_of_wide_data_is_left_out_as_accurately_as_any():
+    X, y = correlated(40, 120)
+    weights = np.geomspace(1e-20, 1, 40)
+    grid = {"l2": 1e-2, "steps": np.inf, "cv": "loo", "sample_weight": weights}
+    with traced("leave-out"):
+        expected = rl.search(X, y, **grid)
+    assert_allclose(rl.search(X, y, **grid).fold_scores, expected.fold_scores, rtol=1e-9)
+
+
 def test_a_held_out_outlier_does_not_spoil_its_folds_part_of_the_kernel():
     X, y = correlated(60, 160)
     X[0] *= 1e6
     grid = {"l2": 1e-3, "steps": np.inf, "cv": [(np.r_[10:60], np.r_[1:10])]}
     expected = rl.search(X[10:], y[10:], validation=(X[1:10], y[1:10]), l2=1e-3, steps=np.inf)
     assert_allclose(rl.search(X, y, **grid).scores, expected.scores, rtol=1e-9)
+
+
+def searched_with_trace(X, y, *switched_off, **options):
+    with traced(*switched_off) as ran:
+        return rl.search(X, y, **options), ran
+
+
+@pytest.mark.parametrize("options", [{}, {"steps": np.inf}, {"standardize": True}])
+@pytest.mark.parametrize("make", [one_hot, text])
+def test_tuning_by_products_is_as_good_as_by_the_spectrum(make, options):
+    X, y = make(np.random.default_rng(3), 600, 700)
+    found, ran = searched_with_trace(X, y, **options)
+    expected, _ = searched_with_trace(X, y, "krylov: tuned searches", **options)
+    assert "krylov: tuned searches" in ran
+    assert found.best.score < 1.002 * expected.best.score
+    problem = rl.Problem(X, y, standardize="standardize" in options)
+    weights = problem.weights(found.best.l2, found.best.learning_rate, found.best.steps)
+    assert_same_fit((found.coef, found.intercept), weights)
+
+
+def test_an_array_of_mostly_zeros_is_tuned_as_its_sparse_form_is():
+    X, y = one_hot(np.random.default_rng(3), 600, 700)
+    found, expected = rl.search(np.asfortranarray(X.toarray()), y), rl.search(X, y)
+    assert (found.best.l2, found.best.steps) == (expected.best.l2, expected.best.steps)
+    assert_allclose(found.fold_scores, expected.fold_scores, rtol=1e-9)
+
+
+def test_a_predictive_column_in_tiny_units_keeps_a_search_on_the_spectrum():
+    X, y = bag_of_words(2500, 700, per_row=4)
+    X = X.sign()
+    hidden = np.random.default_rng(0).standard_normal(2500)
+    y = y + 10 * y.std() * hidden
+    _, without = searched_with_trace(X, y)
+    found, ran = searched_with_trace(sp.hstack([X, 1e-6 * hidden[:, None]], format="csr"), y)
+    assert "krylov" in without - ran
+    assert found.best.score < 0.1 * y.var()
+
+
+def test_a_space_that_grows_to_half_the_side_gives_way_to_a_dense_solver():
+    X, _ = bag_of_words(900, 600)
+    y = X @ np.random.default_rng(0).standard_normal(600)
+    found, ran = searched_with_trace(X, y)
+    expected, _ = searched_with_trace(X, y, "krylov: tuned searches")
+    assert {"krylov: tuned searches", "krylov: fallback"} <= ran
+    assert found.best.score < 1.002 * expected.best.score

@@ -89,6 +89,8 @@ inline constexpr double kRoundingsPerValue = 16;
 // The rows for each time that a factor is rounded again on the way: the shortest block of
 // `factor_by_qr`, times the pieces that it factors apart.
 inline constexpr Index kRowsPerRefactoring = Index{512} * 32;
+// Times the threshold of rank, an estimate of the least singular value that cannot be below that.
+inline constexpr double kClearIndependence = 1000;
 // mean(y²) over the residual variance, up to which all of kTrustedCondition is allowed.
 inline constexpr double kLargestTargetToResidual = 1e4;
 // The longest sum over rows that LAPACK is given: `factor_by_qr` takes them in blocks.
@@ -132,6 +134,11 @@ inline constexpr double kLanczosCoordinateRounding = 32 * kEpsilon;
 inline constexpr double kMostMeanCancellation = 16;
 // A column whose variance is below this fraction of ‖G‖ could pass for part of the null space.
 inline constexpr double kLeastVisibleVariance = 1 / (kTrustedCondition * kTrustedCondition);
+// A tuned search stops where half a decade of l2 gains a thousandth of the loss. A column with this
+// fraction of the median variance still shows by then, if it explains a few per cent of the loss.
+inline constexpr double kSmallestTunedColumn = 0.01;
+// A column with so few entries, like a rare word, may be small by chance and predicts few rows.
+inline constexpr Index kMostEntriesOfRareColumn = 4;
 // Points inside the spectrum at which the error of an oscillating filter is probed.
 inline constexpr Index kInteriorProbes = 16;
 // Lanczos's steps round this many times as much as cross-products do.

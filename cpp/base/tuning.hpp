@@ -57,6 +57,11 @@ inline constexpr double kWidestDirectShape = 1.25;
 // with X are the only way; past the second they are the faster way for a sparse X.
 inline constexpr Index kLargestDenseSide = 8192;
 inline constexpr Index kLargestSparseSide = 2048;
+// A tuned search's Krylov space for a few targets: its steps, and its size in all.
+inline constexpr double kTypicalLanczosSteps = 100;
+inline constexpr Index kTypicalKrylovSize = 250;
+// The largest fraction of X that is not zero for such a search.
+inline constexpr double kDensestTunedByProducts = 0.1;
 // Rows times features past which a sparse X is not left to the wide solver, whose QR is dense.
 inline constexpr Index kMostSparseWideCells = Index{1} << 23;
 
@@ -119,6 +124,8 @@ static_assert(kQrPanel % reflector_block(kQrPanel + 1) == 0 &&
 inline constexpr Index kMostTriangularisedValues = Index{1} << 18;
 // The side up to which one call to dstedc is as fast as joining halves here.
 inline constexpr Index kLargestLapackTridiagonal = 24;
+// Roots of a secular equation to a task.
+inline constexpr Index kRootsPerTask = 16 * kGroup;
 // The largest Krylov space. Its T takes some ten seconds to diagonalise, and its basis 2 GiB.
 inline constexpr Index kMostLanczosVectors = 4096;
 inline constexpr Index kMostLanczosValues = Index{1} << 28;

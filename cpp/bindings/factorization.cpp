@@ -14,13 +14,15 @@ struct Unstable : std::runtime_error {
 };
 
 SolverOptions options_of(std::string_view intercept, bool standardize, bool needs_spectrum,
-                         bool scores_summaries, std::shared_ptr<SharedReductions> reductions) {
+                         bool scores_summaries, Index tuned_targets,
+                         std::shared_ptr<SharedReductions> reductions) {
   require(intercept == "free" || intercept == "penalised" || intercept == "none",
           "no such kind of intercept");
   const Intercept kind = intercept == "free"   ? Intercept::kFree
                          : intercept == "none" ? Intercept::kNone
                                                : Intercept::kPenalised;
-  return {kind, standardize, needs_spectrum, scores_summaries, std::move(reductions)};
+  return {kind,          standardize,          needs_spectrum, scores_summaries,
+          tuned_targets, std::move(reductions)};
 }
 
 Array largest_eigenvalues(const Factorization& factorization, const Array& l2) {
@@ -87,7 +89,7 @@ void register_factorization(py::module_& module) {
   py::classh<SolverOptions>(module, "SolverOptions")
       .def(py::init(&options_of), py::arg("intercept"), py::arg("standardize") = false,
            py::arg("needs_spectrum") = false, py::arg("scores_summaries") = false,
-           py::arg("reductions") = py::none());
+           py::arg("tuned_targets") = 0, py::arg("reductions") = py::none());
 
   py::classh<Factorization>(module, "Factorization")
       .def("largest_eigenvalues", largest_eigenvalues, py::arg("l2"))
@@ -100,7 +102,9 @@ void register_factorization(py::module_& module) {
   module.def(
       "choose_solver",
       [](const Rows& rows, const SolverOptions& options) {
-        return name_of(choose_solver(RowBlocks(rows), options));
+        const auto choose = [&] { return choose_solver(RowBlocks(rows), options); };
+        return name_of(options.tuned_targets > 0 ? released(choose)
+                                                 : choose());  // which may read X
       },
       py::arg("rows"), py::arg("options"));
   module.def(

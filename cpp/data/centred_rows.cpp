@@ -48,15 +48,9 @@ SparseOperand operand(const Rows& rows, Range range) {
 Rows with_features(const Rows& rows, const Indices& features) {
   std::vector<std::int32_t> numbers(rows.n_features, -1);
   for (std::int32_t j = 0; j < std::ssize(features); ++j) numbers[features[j]] = j;
-  struct Storage {
-    std::vector<std::int64_t> starts{0};
-    std::vector<std::int32_t> columns;
-    Vector values;
-  };
-  const auto storage = std::make_shared<Storage>();
-  auto& [starts, columns, values] = *storage;
-  columns.reserve(rows.entries());
-  values.reserve(columns.capacity());
+  const auto storage = std::make_shared<SparseStorage>();
+  storage->columns.reserve(rows.entries());
+  storage->values.reserve(storage->columns.capacity());
   const Sparse& from = *rows.sparse();
   std::vector<std::pair<std::int32_t, double>> row;
   for (Index i = 0; i < rows.count(); ++i) {
@@ -68,13 +62,10 @@ Rows with_features(const Rows& rows, const Indices& features) {
       if (number >= 0) row.emplace_back(number, from.values[at]);
     }
     if (!std::ranges::is_sorted(row)) std::ranges::sort(row);
-    for (const auto& [number, value] : row) {
-      columns.push_back(number);
-      values.push_back(value);
-    }
-    starts.push_back(std::ssize(values));
+    for (const auto& [number, value] : row) storage->add(number, value);
+    storage->end_row();
   }
-  return {.features = Sparse{starts, columns, values},
+  return {.features = storage->view(),
           .n_stored = rows.count(),
           .n_features = std::ssize(features),
           .owner = storage};
@@ -115,14 +106,20 @@ void CentredRows::shift_if_sparse() {
   rows_ = subtract_from_sparse(rows_, centre_.shift);
   entries_ = rows_.entries();
   shifted_sparse_ = true;
+  centre_starts_ = {0, rows_.n_features};
+  centre_columns_.resize(rows_.n_features);
+  std::iota(centre_columns_.begin(), centre_columns_.end(), 0);
 }
 
 Matrix CentredRows::times(ConstView vectors) const {
   if (!picked_.empty()) return dense_times(spread_columns(vectors, picked_, rows_.n_features));
   if (!shifted_sparse_) return dense_times(vectors);
   Matrix out = Matrix::unset(vectors.rows, count());
-  for_each_block({0, vectors.rows}, kGroup,
-                 [&](Range some) { sparse_times(vectors.rows_in(some), out.rows_in(some)); });
+  for_each_block({0, vectors.rows}, kGroup, [&](Range some) {
+    Matrix features = Matrix::unset(n_features(), abreast(some.size()));
+    kernels().copy_transposed(as_operand(vectors.rows_in(some)), nullptr, as_block(features));
+    gather(features, out.rows_in(some));
+  });
   return out;
 }
 
@@ -131,8 +128,16 @@ Matrix CentredRows::transposed_times(ConstView vectors) const {
   if (!shifted_sparse_) return dense_transposed_times(vectors);
   Matrix out = Matrix::unset(vectors.rows, n_features());
   for_each_block({0, vectors.rows}, kGroup, [&](Range some) {
-    sparse_transposed_times(vectors.rows_in(some), out.rows_in(some));
+    copy_transposed(scatter(vectors.rows_in(some)).cols_in({0, some.size()}), out.rows_in(some));
   });
+  return out;
+}
+
+Matrix CentredRows::kernel_times(ConstView vectors) const {
+  if (!shifted_sparse_) return times(transposed_times(vectors));
+  Matrix out = Matrix::unset(vectors.rows, count());
+  for_each_block({0, vectors.rows}, kGroup,
+                 [&](Range some) { gather(scatter(vectors.rows_in(some)), out.rows_in(some)); });
   return out;
 }
 
@@ -165,12 +170,13 @@ Matrix CentredRows::dense_transposed_times(ConstView vectors) const {
   return out;
 }
 
-void CentredRows::sparse_times(ConstView vectors, View out) const {
-  Matrix features = Matrix::unset(n_features(), abreast(vectors.rows));
-  kernels().copy_transposed(as_operand(vectors), nullptr, as_block(features));
-  const Matrix of_centre =
-      inner_products(vectors, as_row(Span(centre_.remainder).first(n_features())));
+SparseOperand CentredRows::centre_as_row() const {
+  return {centre_starts_.data(), centre_columns_.data(), centre_.remainder.data(), nullptr, 0, 1};
+}
 
+void CentredRows::gather(const Matrix& features, View out) const {
+  std::array<double, kGroup> of_centre{};
+  kernels().gather_rows(centre_as_row(), features.cols(), features.data(), of_centre.data());
   const double flops = kSparseEntryCost * static_cast<double>(entries_);
   const Index pieces = piece_count(flops, count());
   parallel_for(pieces, flops, [&](Index piece) {
@@ -178,18 +184,18 @@ void CentredRows::sparse_times(ConstView vectors, View out) const {
     for_each_block(Range{0, count()}.piece(piece, pieces), kTileRows, [&](Range some) {
       kernels().gather_rows(operand(rows_, some), features.cols(), features.data(), samples.data());
       kernels().copy_transposed(
-          as_operand(samples.rows_in({0, some.size()}).cols_in({0, vectors.rows})),
-          of_centre.data(), as_block(out.cols_in(some)));
+          as_operand(samples.rows_in({0, some.size()}).cols_in({0, out.rows})), of_centre.data(),
+          as_block(out.cols_in(some)));
     });
   });
 }
 
-void CentredRows::sparse_transposed_times(ConstView vectors, View out) const {
+Matrix CentredRows::scatter(ConstView vectors) const {
   const double flops = kSparseEntryCost * static_cast<double>(entries_);
   const Index worthwhile = entries_ / (kEntriesPerSummedFeature * n_features());
   const Index fewest = entries_ < kEntriesForTwoThreads ? 1 : 2;
   const Index pieces = piece_count(flops, std::clamp(worthwhile, fewest, kMostSummedPieces));
-  const Matrix sums = parallel_sum({0, count()}, pieces, flops, [&](Range range) {
+  Matrix sums = parallel_sum({0, count()}, pieces, flops, [&](Range range) {
     Matrix features(n_features(), abreast(vectors.rows));
     Matrix samples = Matrix::unset(kTileRows, features.cols());
     for_each_block(range, kTileRows, [&](Range some) {
@@ -199,15 +205,11 @@ void CentredRows::sparse_transposed_times(ConstView vectors, View out) const {
     });
     return features;
   });
-  Vector totals(vectors.rows);
+  std::array<double, kGroup> totals{};
   for (Index v = 0; v < vectors.rows; ++v)
-    totals[v] = std::reduce(vectors.row(v).begin(), vectors.row(v).end());
-  for_each_block({0, n_features()}, kTileColumns, [&](Range some) {
-    const View own = out.cols_in(some);
-    copy_transposed(sums.rows_in(some).cols_in({0, vectors.rows}), own);
-    for (Index v = 0; v < vectors.rows; ++v)
-      add_scaled(own.row(v), -totals[v], Span(centre_.remainder).subspan(some.begin));
-  });
+    totals.at(v) = -std::reduce(vectors.row(v).begin(), vectors.row(v).end());
+  kernels().scatter_rows(centre_as_row(), sums.cols(), totals.data(), sums.data());
+  return sums;
 }
 
 }  // namespace ridgeleap

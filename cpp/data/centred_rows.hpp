@@ -1,6 +1,8 @@
 // Products with centred features that are never formed.
 #pragma once
 
+#include <array>
+
 #include "data/mean.hpp"
 
 namespace ridgeleap {
@@ -24,19 +26,25 @@ class CentredRows {
   Matrix times(ConstView vectors) const;
   // The other way round.
   Matrix transposed_times(ConstView vectors) const;
+  // times(transposed_times(vectors)), which for a sparse X spares rearranging the vectors between.
+  Matrix kernel_times(ConstView vectors) const;
 
  private:
   void shift_if_sparse();
   Matrix dense_times(ConstView vectors) const;
   Matrix dense_transposed_times(ConstView vectors) const;
-  void sparse_times(ConstView vectors, View out) const;
-  void sparse_transposed_times(ConstView vectors, View out) const;
+  // The two sparse products, for up to kGroup vectors. `features` holds them side by side.
+  void gather(const Matrix& features, View out) const;
+  Matrix scatter(ConstView vectors) const;
+  SparseOperand centre_as_row() const;
 
   Rows rows_;
   SplitMean centre_;
   Indices picked_;  // the features, where they are not all those of `rows_` and it is dense
   Index entries_ = 0;
-  bool shifted_sparse_ = false;  // then only the remainder is left to subtract
+  bool shifted_sparse_ = false;                  // then only the remainder is left to subtract
+  std::array<std::int64_t, 2> centre_starts_{};  // and these make it a sparse row
+  std::vector<std::int32_t> centre_columns_;
 };
 
 }  // namespace ridgeleap

@@ -5,6 +5,7 @@
 #include "base/accuracy.hpp"
 #include "base/errors.hpp"
 #include "base/parallel.hpp"
+#include "base/trace.hpp"
 #include "base/tuning.hpp"
 #include "linalg/cholesky.hpp"
 #include "linalg/householder.hpp"
@@ -188,18 +189,31 @@ void reveal_rank(CovarianceFactor& summary, const Source& source) {
   scale_columns(summary.factor.cols_in({0, summary.n_features}), source.noise);
 }
 
+// Whether a square, triangular factor is so far from singular that `reveal_rank` would keep it all.
+bool is_clearly_independent(const CovarianceFactor& summary, const Source& source) {
+  Vector units = source.noise;
+  for (double& unit : units) unit = 1 / unit;
+  Matrix scaled(summary.features());
+  scale_columns(scaled, units);
+  return source.most_rank() == summary.n_features &&
+         least_singular_value(scaled) >
+             kClearIndependence * std::sqrt(static_cast<double>(summary.n_features)) &&
+         take_shortcut("rank without pivoting");
+}
+
 CovarianceFactor from_rows(const Source& source) {
   const Rows& rows = *source.rows;
   const auto load = [&](Range some, View out) { load_weighted(rows, some, *source.centre, out); };
   CovarianceFactor summary{SplitMean(), rows.n_features, {}, Vector(rows.targets.cols)};
-  if (rows.count() > rows.n_features + kMostRowsPastSquare) {
+  const bool is_tall = rows.count() > rows.n_features + kMostRowsPastSquare;
+  if (is_tall) {
     summary = factor_by_qr(rows.count(), rows.n_features, rows.targets.cols, load);
   } else {
     summary.factor = Matrix::unset(rows.count(), rows.columns());
     load({0, rows.count()}, summary.factor);
   }
   summary.centre = source.covariance->centre;
-  reveal_rank(summary, source);
+  if (!is_tall || !is_clearly_independent(summary, source)) reveal_rank(summary, source);
   return summary;
 }
 

@@ -1,5 +1,7 @@
 #include "data/row_set.hpp"
 
+#include "base/parallel.hpp"
+
 namespace ridgeleap {
 
 namespace {
@@ -48,6 +50,36 @@ Rows with_scaled_features(const Rows& rows, Span factors) {
   sparse.values = *values;
   result.features = sparse;
   result.owner = owner_of(values, rows.owner);
+  return result;
+}
+
+std::optional<Rows> as_sparse(const Rows& rows, Index most_entries) {
+  if (most_entries <= 0 || rows.subset) return std::nullopt;
+  if (rows.sparse() != nullptr) {
+    const Span stored = rows.sparse()->values.first(rows.entries());
+    if (std::ssize(stored) - std::ranges::count(stored, 0.0) > most_entries) return std::nullopt;
+    return rows;
+  }
+  const auto storage = std::make_shared<SparseStorage>();
+  const Vector no_shift(rows.n_features);
+  Matrix strip = Matrix::unset(kGroup, rows.n_features);
+  for (Index top = 0; top < rows.count(); top += kGroup) {
+    checkpoint();
+    const Range some{top, std::min(top + kGroup, rows.count())};
+    rows.load(some, {0, rows.n_features}, no_shift, strip.rows_in({0, some.size()}));
+    for (Index i = 0; i < some.size(); ++i) {
+      const Span row = strip.row(i);
+      for (Index j = 0; j < rows.n_features; ++j) {
+        if (row[j] != 0) storage->add(j, row[j]);
+      }
+      storage->end_row();
+    }
+    if (std::ssize(storage->values) > most_entries) return std::nullopt;
+  }
+  Rows result = rows;
+  result.features = storage->view();
+  result.scales = {};
+  result.owner = owner_of(storage, rows.owner);
   return result;
 }
 

@@ -21,4 +21,7 @@ Rows with_features(const Rows& rows, std::shared_ptr<const Matrix> features);
 // `rows` with feature j multiplied by factors[j]. Dense rows are not copied.
 Rows with_scaled_features(const Rows& rows, Span factors);
 
+// All the stored rows in sparse form, unless that has more than `most_entries`.
+std::optional<Rows> as_sparse(const Rows& rows, Index most_entries);
+
 }  // namespace ridgeleap

@@ -175,10 +175,8 @@ Rows subtract_from_sparse(const Rows& rows, Span shift) {
   }
   if (full.empty()) return rows;
 
-  struct Storage {
-    std::vector<std::int64_t> starts{0};
-    std::vector<std::int32_t> columns;
-    Vector values, weights;
+  struct Storage : SparseStorage {
+    Vector weights;
     Matrix targets;
   };
   auto storage = std::make_shared<Storage>();
@@ -190,14 +188,13 @@ Rows subtract_from_sparse(const Rows& rows, Span shift) {
       const bool is_stored = at < end && (next == full.end() || from.columns[at] <= *next);
       const std::int32_t column = is_stored ? from.columns[at] : *next;
       if (next != full.end() && column == *next) ++next;
-      storage->columns.push_back(column);
-      storage->values.push_back((is_stored ? from.values[at++] : 0) - shift[column]);
+      storage->add(column, (is_stored ? from.values[at++] : 0) - shift[column]);
     }
-    storage->starts.push_back(std::ssize(storage->values));
+    storage->end_row();
     if (!rows.weights.empty()) storage->weights.push_back(rows.weight(i));
     std::ranges::copy(rows.targets.row(rows.position(i)), storage->targets.row(i).begin());
   }
-  return {.features = Sparse{storage->starts, storage->columns, storage->values},
+  return {.features = storage->view(),
           .n_stored = rows.count(),
           .n_features = rows.n_features,
           .targets = storage->targets,

@@ -27,6 +27,20 @@ struct Sparse {
   Range entries(Index row) const { return {starts[row], starts[row + 1]}; }
 };
 
+// The arrays of a Sparse that the core has made.
+struct SparseStorage {
+  std::vector<std::int64_t> starts{0};
+  std::vector<std::int32_t> columns;
+  Vector values;
+
+  void add(Index column, double value) {
+    columns.push_back(static_cast<std::int32_t>(column));
+    values.push_back(value);
+  }
+  void end_row() { starts.push_back(std::ssize(values)); }
+  Sparse view() const { return {starts, columns, values}; }
+};
+
 // Features, targets and weights of some rows. Columns are numbered features first.
 struct Rows {
   std::variant<Dense, Sparse> features;

@@ -87,4 +87,19 @@ void solve_upper(ConstView upper, Form form, View vectors) {
   }
 }
 
+// By inverse iteration on UᵀU. (LAPACK's dtrcon bounds the 1-norm of U⁻¹, which may be far larger.)
+// Pivoting leaves the weakest direction near the last pivot; the start's other entries only break
+// symmetry.
+double least_singular_value(ConstView upper) {
+  constexpr int kSweeps = 3;
+  Matrix x = Matrix::unset(1, upper.rows);
+  for (Index i = 0; i < upper.rows; ++i) x(0, i) = std::sin(square(static_cast<double>(i + 1))) / 2;
+  x(0, upper.rows - 1) = 1;
+  for (int half = 0; half < 2 * kSweeps; ++half) {
+    scale(x.row(0), 1 / norm(x.row(0)));
+    solve_upper(upper, half % 2 == 0 ? Form::kTransposed : Form::kPlain, x);
+  }
+  return 1 / norm(x.row(0));
+}
+
 }  // namespace ridgeleap

@@ -19,4 +19,8 @@ Matrix inner_products(ConstView a, ConstView b);
 // Replaces each row x of `vectors` by U⁻¹x, or by U⁻ᵀx when transposed.
 void solve_upper(ConstView upper, Form form, View vectors);
 
+// An estimate from above of an upper triangle's least singular value, seldom twice too high. It is
+// zero or NaN if the triangle is singular.
+double least_singular_value(ConstView upper);
+
 }  // namespace ridgeleap

@@ -101,21 +101,10 @@ Indices Cholesky::dependents() const {
   return found;
 }
 
-// √rank·‖(RᵀR)⁻¹‖₂, the second by inverse iteration. √rank is the size, in the 2-norm, of a matrix
-// of independent unit errors. (LAPACK's dtrcon bounds the 1-norm, which may be far larger.)
-// Pivoting leaves the weakest direction near the last pivot; the start's other entries only break
-// symmetry.
+// √rank·‖(RᵀR)⁻¹‖₂. √rank is the size, in the 2-norm, of a matrix of independent unit errors.
 double Cholesky::condition() const {
   if (rank() == 0) return 1;
-  Matrix x = Matrix::unset(1, rank());
-  for (Index i = 0; i < rank(); ++i) x(0, i) = std::sin(square(static_cast<double>(i + 1))) / 2;
-  x(0, rank() - 1) = 1;
-  for (int sweep = 0; sweep < 3; ++sweep) {
-    scale(x.row(0), 1 / norm(x.row(0)));
-    solve_upper(triangle(), Form::kTransposed, x);
-    solve_upper(triangle(), Form::kPlain, x);
-  }
-  return std::sqrt(static_cast<double>(rank())) * norm(x.row(0));
+  return std::sqrt(static_cast<double>(rank())) / square(least_singular_value(triangle()));
 }
 
 Matrix Cholesky::factor() const {

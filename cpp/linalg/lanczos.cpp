@@ -99,7 +99,8 @@ bool BlockLanczos::needs_reorthogonalising(ConstView vectors, Span lengths) {
 
 void BlockLanczos::step() {
   const Range block{last_block_.end, basis_.size()};
-  Matrix images = op_.rmatvec(op_.matvec(basis_.copy_of(block)));
+  const Matrix vectors = basis_.copy_of(block);
+  Matrix images = op_.both ? op_.both(vectors) : op_.rmatvec(op_.matvec(vectors));
   norm_ = std::max(norm_, std::ranges::max(lengths_of(images)));
   images_.push_back(orthogonalise_and_append(std::move(images), Vector(block.size(), norm_)));
   last_block_ = block;

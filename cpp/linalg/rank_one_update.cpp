@@ -4,6 +4,8 @@
 
 #include "base/accuracy.hpp"
 #include "base/errors.hpp"
+#include "base/parallel.hpp"
+#include "base/tuning.hpp"
 #include "simd/dispatch.hpp"
 
 namespace ridgeleap {
@@ -74,15 +76,28 @@ Vector RankOneUpdate::solve_secular_equation(Matrix* vectors) {
   Matrix work = Matrix::unset(2, size);
   const std::span<double> offsets = work.row(0);
   const std::span<double> along_z = work.row(1);
-  const SecularRoots roots{values.data(), offsets.data()};
-  kernels().secular_roots(poles_.data(), z_.data(), size, roots);
+  const auto for_all_roots = [&](const auto& visit) {
+    if (size <= kRootsPerTask) return visit(SecularRoots{values.data(), offsets.data(), 0, size});
+    parallel_for(divide_up(size, kRootsPerTask),
+                 kFlopsPerSecularTerm * square(static_cast<double>(size)) / 3, [&](Index i) {
+                   visit(SecularRoots{values.data(), offsets.data(), i * kRootsPerTask,
+                                      std::min((i + 1) * kRootsPerTask, size)});
+                 });
+  };
+  const Kernels& simd = kernels();
+  for_all_roots(
+      [&](SecularRoots some) { simd.secular_roots(poles_.data(), z_.data(), size, some); });
   if (vectors != nullptr) {
-    kernels().secular_vectors(poles_.data(), z_.data(), size, roots, as_block(*vectors),
-                              along_z.data());
-    for (Index j = 0; j < size; ++j) {
-      spread_out(vectors->row(j), coordinates_);
-      vectors->row(j).back() = along_z[j] / unit;
-    }
+    for_all_roots(
+        [&](SecularRoots some) { simd.match_z_to_roots(poles_.data(), z_.data(), size, some); });
+    for_all_roots([&](SecularRoots some) {
+      simd.secular_vectors(poles_.data(), z_.data(), size, some, as_block(*vectors),
+                           along_z.data());
+      for (Index j = some.begin; j < some.end; ++j) {
+        spread_out(vectors->row(j), coordinates_);
+        vectors->row(j).back() = along_z[j] / unit;
+      }
+    });
   }
   for (Index j = 0; j < size; ++j) {
     if (!(std::abs(offsets[j]) > kSmallestRootOffset)) throw BadValues();

@@ -14,6 +14,7 @@ struct GramOperator {
   std::function<Matrix(ConstView)> matvec, rmatvec;  // x ↦ Bx and y ↦ Bᵀy
   // The products round as those of a G of at least this norm, though its own may be less.
   double least_norm = 0;
+  std::function<Matrix(ConstView)> both{};  // x ↦ Gx, if there is a faster way than those
 };
 
 // Nothing here is as long as a Ritz vector. Whatever needs those takes V as an argument.

@@ -12,9 +12,10 @@
 //   triangular form        half of CKhn               MSE or Pearson; many settings
 //   filter form            blending for each target   MSE or MAE at K = 1; MSE at C ≥ 4n
 //   pooled form            CKhn becomes (K + C)n²     the mean MSE of several targets
-//   filter interpolation   n falls to O(log)          MSE in those forms; a filter bounded on a
-//   disc step interpolation     C falls to O(log T)        MSE or Pearson; a dense axis; smooth
-//   branches pooled targets         K falls to 2n              the mean MSE of K > 8n targets
+//   filter interpolation   n falls to O(log)          MSE in those forms; a filter with a disc
+//   step interpolation     C falls to O(log T)        MSE or Pearson; a dense axis; smooth branches
+//   kept modes             hn², when met again        MSE or Pearson; few penalties (modal_form)
+//   pooled targets         K falls to 2n              the mean MSE of K > 8n targets
 //
 // At infinite steps the plain way is one product of the form with the ridge solutions: Khn for each
 // penalty (limit_losses).

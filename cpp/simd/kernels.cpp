@@ -30,6 +30,7 @@ const Kernels kKernels = {
     .squared_residuals = add_residuals<true>,
     .absolute_residuals = add_residuals<false>,
     .secular_roots = secular_roots,
+    .match_z_to_roots = match_z_to_roots,
     .secular_vectors = secular_vectors,
     .centre_block = centre_block,
     .copy_transposed = copy_transposed,

@@ -76,6 +76,7 @@ struct ModeStates {
 struct SecularRoots {
   double* origins;
   double* offsets;
+  Index begin, end;  // those to work on; `begin` is a multiple of kGroup, and so is any inner `end`
 };
 
 struct Kernels {
@@ -111,8 +112,10 @@ struct Kernels {
 
   // Roots of 1 + Σ z²/(pole − μ) for strictly ascending poles and non-zero z.
   void (*secular_roots)(const double* poles, const double* z, Index size, SecularRoots roots);
-  // Unit eigenvectors as rows of `vectors`, and their products with z. Overwrites z.
-  void (*secular_vectors)(const double* poles, double* z, Index size, SecularRoots roots,
+  // Overwrites those entries of z, so that the computed roots are exact. It reads all the roots.
+  void (*match_z_to_roots)(const double* poles, double* z, Index size, SecularRoots roots);
+  // For such a z: unit eigenvectors as rows of `vectors`, and their products with z.
+  void (*secular_vectors)(const double* poles, const double* z, Index size, SecularRoots roots,
                           Block vectors, double* along_z);
 
   // Over a padded block: mean = Σ share·row, then row = (row − mean)·scale, and squares = Σ row².

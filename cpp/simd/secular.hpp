@@ -76,7 +76,7 @@ RIDGELEAP_INLINE Vec refine_root(const double* poles, const double* z, Index siz
 void secular_roots(const double* poles, const double* z, Index size, SecularRoots roots) {
   double squared_norm = 0;
   for (Index i = 0; i < size; ++i) squared_norm += z[i] * z[i];
-  for (Index j = 0; j < size; j += kLanes) {
+  for (Index j = roots.begin; j < roots.end; j += kLanes) {
     // The last root lies within ‖z‖² of the last pole. Spare lanes solve for it again.
     const auto inner = lane_numbers(j + 1) < static_cast<double>(size);
     const Vec left = load(poles + j, size - j, poles[size - 1]);
@@ -101,9 +101,8 @@ void secular_roots(const double* poles, const double* z, Index size, SecularRoot
 
 // Replaces z by the vector for which the computed roots are exact (Gu and Eisenstat), so that
 // the eigenvectors come out orthogonal however the poles cluster.
-RIDGELEAP_INLINE void match_z_to_roots(const double* poles, double* z, Index size,
-                                       SecularRoots roots) {
-  for (Index i = 0; i < size; i += kLanes) {
+void match_z_to_roots(const double* poles, double* z, Index size, SecularRoots roots) {
+  for (Index i = roots.begin; i < roots.end; i += kLanes) {
     const Vec pole = load(poles + i, size - i, poles[size - 1]);
     const Vec number = lane_numbers(i);
     Vec product = (roots.origins[size - 1] - pole) + roots.offsets[size - 1];
@@ -116,10 +115,9 @@ RIDGELEAP_INLINE void match_z_to_roots(const double* poles, double* z, Index siz
   }
 }
 
-void secular_vectors(const double* poles, double* z, Index size, SecularRoots roots, Block vectors,
-                     double* along_z) {
-  match_z_to_roots(poles, z, size, roots);
-  for (Index j = 0; j < size; ++j) {
+void secular_vectors(const double* poles, const double* z, Index size, SecularRoots roots,
+                     Block vectors, double* along_z) {
+  for (Index j = roots.begin; j < roots.end; ++j) {
     double* row = vectors.data + j * vectors.stride;
     const double origin = roots.origins[j];
     const double tau = roots.offsets[j];

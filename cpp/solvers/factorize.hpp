@@ -10,6 +10,10 @@
 // The limit is 8,192. For a sparse X it is 2,048, unless the whole spectrum is needed, which the
 // Krylov solver cannot give. A request that is past that solver's limits goes to one of the first
 // two after all, if N or D is within 8,192. Standardising wraps any of the three.
+//
+// A tuned search seldom needs much of the spectrum of an X that is mostly zeros. So it starts on
+// the Krylov solver from a side of a few hundred, and turns to a dense one if a space grows to half
+// of that.
 #pragma once
 
 #include <string_view>
@@ -32,6 +36,7 @@ struct SolverOptions {
   bool standardize = false;
   bool needs_spectrum = false;    // every eigenvalue will be asked for
   bool scores_summaries = false;  // the held-out rows are known only by their summary
+  Index tuned_targets = 0;        // if the tuner chooses how little to regularise, their number
   std::shared_ptr<SharedReductions> reductions{};  // may be null
 };
 
@@ -54,7 +59,7 @@ class Factorizer {
  private:
   std::shared_ptr<const RowBlocks> blocks_;
   SolverOptions options_;
-  Solver solver_;
+  Solver solver_ = Solver::kDirect;
   std::optional<WideFactorizer> wide_;
 };
 

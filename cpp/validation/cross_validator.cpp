@@ -65,12 +65,13 @@ Vector CrossValidator::largest_eigenvalues(Span l2) {
   Vector largest(l2.size());
   std::mutex mutex;
   const auto include = [&](const Factorization& factorization) {
-    for (Index i = 0; i < std::ssize(l2); ++i) {
+    Vector own = to_vector(l2);
+    for (double& value : own) {
       checkpoint();
-      const double own = factorization.largest_eigenvalue(l2[i]);
-      const std::scoped_lock lock(mutex);
-      largest[i] = std::max(largest[i], own);
+      value = factorization.largest_eigenvalue(value);
     }
+    const std::scoped_lock lock(mutex);
+    for (Index i = 0; i < std::ssize(l2); ++i) largest[i] = std::max(largest[i], own[i]);
   };
   include(*whole_);
   for_each_fold(kFlopsPerTopEigenvalue * static_cast<double>(folds_.side * std::ssize(l2)),

@@ -117,6 +117,7 @@ class SolverOptions:
         standardize: bool = False,
         needs_spectrum: bool = False,
         scores_summaries: bool = False,
+        tuned_targets: int = 0,
         reductions: SharedReductions | None = None,
     ) -> None: ...
 

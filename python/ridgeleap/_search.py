@@ -1,6 +1,7 @@
 """`search`: from the user's data to folds, and on to the job."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -160,8 +161,9 @@ def search(
     def make_evaluator(bar: Any) -> Evaluator:
         scoring = options.metric, options.per_target, bar
         batched = not options.metric.needs_rows
+        tuned = replace(loop, tunes_l2=True) if options.axes.follows_ridge_path else loop
         if held_out is not None:
-            return Evaluator(holdout(loop, held_out, batched=batched), *scoring)
+            return Evaluator(holdout(tuned, held_out, batched=batched), *scoring)
         if blocks is not None:
             return Evaluator(blocks.folds(loop), *scoring)
         assert isinstance(source, Dataset)
@@ -172,7 +174,7 @@ def search(
             return leave_one_out(loop, source, False, options.axes, *scoring)
         closed_form = small_folds(loop, source, splits, options.axes, options.optimizers, *scoring)
         return closed_form or Evaluator(
-            cross_validated(loop, source, splits, batched=batched), *scoring
+            cross_validated(tuned, source, splits, batched=batched), *scoring
         )
 
     with InCore(source, held_out):

@@ -44,20 +44,6 @@ Vector explained_below(TridiagonalCovariance products, double cutoff, double flo
   return explained;
 }
 
-// The least eigenvalue of RᵀR, by inverse iteration. The last pivot may overstate it many times.
-double least_eigenvalue(ConstView r) {
-  constexpr int kSweeps = 3;
-  Matrix x(1, r.rows);
-  x(0, r.rows - 1) = 1;
-  double growth = 1;
-  for (int half = 0; half < 2 * kSweeps; ++half) {
-    solve_upper(r, half % 2 == 0 ? Form::kPlain : Form::kTransposed, x);
-    growth = norm(x.row(0));
-    scale(x.row(0), 1 / growth);
-  }
-  return 1 / square(growth);
-}
-
 SpectrumSketch exact_sketch(const SpectralModel& model, double floor) {
   const auto first = std::ranges::upper_bound(model.variances, floor);
   SpectrumSketch sketch{
@@ -135,7 +121,9 @@ void add_small_directions(SpectrumSketch& sketch, const CovarianceFactor& summar
     sketch.variances[j] = std::min(square(q.r(step, step)), next);
     for (Index k = 0; k < targets.rows(); ++k) explained(k, j) = square(targets(k, step));
   }
-  sketch.variances[0] = std::min(sketch.variances[0], least_eigenvalue(q.r_block(rank, {0, rank})));
+  // The last pivot may overstate the least eigenvalue many times.
+  sketch.variances[0] =
+      std::min(sketch.variances[0], square(least_singular_value(q.r_block(rank, {0, rank}))));
   sketch.explained = side_by_side(explained, sketch.explained);
 }
 

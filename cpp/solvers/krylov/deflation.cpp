@@ -204,6 +204,15 @@ Matrix DeflatedRows::rmatvec(ConstView vectors) const {
   return Matrix(rotated.cols_in({locked(), rotated.cols()}));
 }
 
+Matrix DeflatedRows::kernel_times(ConstView vectors) const {
+  if (n_large() > 0) return matvec(rmatvec(vectors));
+  Matrix weighted(vectors);
+  scale_columns(weighted, roots_);
+  Matrix samples = small_.kernel_times(weighted);
+  scale_columns(samples, roots_);
+  return samples;
+}
+
 Vector DeflatedRows::eigenvalues() const {
   Vector values(axes_.rows() - n_large());
   for (const double singular_value : triplets_.values) values.push_back(square(singular_value));

@@ -41,6 +41,7 @@ class DeflatedRows {
   Index width() const { return std::ssize(variances_) - locked(); }
   Matrix matvec(ConstView vectors) const;
   Matrix rmatvec(ConstView vectors) const;
+  Matrix kernel_times(ConstView vectors) const;  // by ÃÃᵀ
 
   // Σ². It includes a zero for each exact dependency among the large columns.
   Vector eigenvalues() const;

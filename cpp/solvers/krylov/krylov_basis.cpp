@@ -35,7 +35,7 @@ class RitzLift {
   // refined pairs it is measured there and taken out, in one step of iterative refinement.
   Matrix operator()(ConstView coordinates) const {
     const RitzPairs& ritz = *stage_.ritz;
-    if (space().side() == Side::kFeatures) return combine(coordinates);
+    if (space().gram_of() == GramOf::kFeatures) return combine(coordinates);
     Matrix weights = through_rows(Matrix(coordinates));
     if (!is_corrected()) return weights;
     Matrix missing = ritz.coordinates(basis(), space().rows().matvec(weights));
@@ -51,14 +51,16 @@ class RitzLift {
 
   // Unless it is corrected, the lift of Ritz vector j is row j of `mixing` times the lifts of the
   // Lanczos vectors, which cost less.
-  bool is_corrected() const { return space().side() == Side::kSamples && stage_.ritz->is_refined; }
+  bool is_corrected() const {
+    return space().gram_of() == GramOf::kSamples && stage_.ritz->is_refined;
+  }
   Matrix of_lanczos_vectors(Range some) const {
-    if (space().side() == Side::kFeatures) return basis().copy_of(some);
+    if (space().gram_of() == GramOf::kFeatures) return basis().copy_of(some);
     return space().rows().rmatvec(basis().copy_of(some));
   }
   Matrix mixing() const {
     Matrix rows = stage_.ritz->eigen.vectors;
-    for (Index j = 0; j < rows.rows() && space().side() == Side::kSamples; ++j)
+    for (Index j = 0; j < rows.rows() && space().gram_of() == GramOf::kSamples; ++j)
       scale(rows.row(j), inverse_roots_[j]);
     return rows;
   }
@@ -70,7 +72,7 @@ class RitzLift {
     if (std::abs(dot(inside, outside)) >
         (refined ? kRefinedLiftCosine : kPlainLiftError) * square(length))
       return false;
-    if (space().side() == Side::kFeatures) return true;
+    if (space().gram_of() == GramOf::kFeatures) return true;
     Matrix magnified(as_row(coordinates));
     scale(magnified.row(0), std::sqrt(stage_.ritz->norm));
     scale_columns(magnified, inverse_roots_);
@@ -227,7 +229,7 @@ RitzCoordinates::RitzCoordinates(const KrylovStage& stage)
     inverse_roots[j] = variances[j] > 0 ? 1 / std::sqrt(variances[j]) : 0;
     for (Index i = 0; i < start_block.rows(); ++i) {
       const bool is_target = i >= space.n_feature_vectors();
-      if (space.side() == Side::kSamples) {
+      if (space.gram_of() == GramOf::kSamples) {
         start_block(i, j) *= is_target ? std::sqrt(variances[j]) : inverse_roots[j];
       } else if (is_target && j < nulls) {
         start_block(i, j) = 0;

@@ -66,7 +66,7 @@ Vector probes(const RitzPairs& ritz, Span values, const Setting& setting, double
 // worst is taken. On the samples' side the weights are Ãᵀ times the result, which scales each
 // direction by its singular value. A probe below the effective l2 is scaled as one at it, where f
 // is no smaller.
-double truncation_error(const RitzPairs& ritz, Side side, const Setting& setting, double top) {
+double truncation_error(const RitzPairs& ritz, GramOf gram_of, const Setting& setting, double top) {
   if (ritz.residuals.rows() == 0) return 0;
   const Index size = ritz.size();
   Vector points(size);
@@ -78,7 +78,7 @@ double truncation_error(const RitzPairs& ritz, Side side, const Setting& setting
   const auto [low, high] = std::ranges::minmax(f);
   if (high > 0 || low < 0) scale(f, 1 / std::max(high, -low));  // so that squares stay in range
 
-  const auto gain = [&](double t) { return side == Side::kFeatures ? 1 : std::sqrt(t); };
+  const auto gain = [&](double t) { return gram_of == GramOf::kFeatures ? 1 : std::sqrt(t); };
   const ConstView starts = ritz.start_block;
   Vector lengths(starts.rows);  // of each f(G)·s
   Matrix terms(starts);

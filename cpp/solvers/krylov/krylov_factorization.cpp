@@ -39,8 +39,9 @@ bool is_top_eigenvalue(const RitzPairs& ritz, Span variances, double top, double
 
 class KrylovFactorization final : public Factorization {
  public:
-  KrylovFactorization(const Rows& rows, FactorOptions options)
+  KrylovFactorization(const Rows& rows, FactorOptions options, Index worthwhile)
       : rows_(rows),
+        worthwhile_(worthwhile),
         options_(std::move(options)),
         stats_(std::make_shared<const ColumnStats>(column_stats(rows))),
         large_(large_columns(rows, *stats_)) {
@@ -200,7 +201,7 @@ class KrylovFactorization final : public Factorization {
                                      Span tops) {
     double error = 0;
     for (std::size_t i = 0; i < tops.size() && error <= kErrorBudget; ++i)
-      error = truncation_error(*stage.ritz, stage.space->side(), request.extremes[i], tops[i]);
+      error = truncation_error(*stage.ritz, stage.space->gram_of(), request.extremes[i], tops[i]);
     return error;
   }
 
@@ -227,6 +228,7 @@ class KrylovFactorization final : public Factorization {
       } else {
         ++stalled;
       }
+      if (stage.ritz->size() > worthwhile_) throw KrylovLimit("a dense solver would be faster");
       stage = {stage.space, stage.number + more};
     }
     return nullptr;
@@ -282,6 +284,7 @@ class KrylovFactorization final : public Factorization {
   }
 
   Rows rows_;
+  Index worthwhile_;
   FactorOptions options_;
   std::shared_ptr<const ColumnStats> stats_;
   std::vector<Indices> large_;  // the features to deflate, by depth
@@ -294,8 +297,9 @@ class KrylovFactorization final : public Factorization {
 
 }  // namespace
 
-FactorizationPointer krylov_factorization(const Rows& rows, const FactorOptions& options) {
-  return std::make_shared<KrylovFactorization>(rows, options);
+FactorizationPointer krylov_factorization(const Rows& rows, const FactorOptions& options,
+                                          Index worthwhile) {
+  return std::make_shared<KrylovFactorization>(rows, options, worthwhile);
 }
 
 }  // namespace ridgeleap

@@ -10,11 +10,14 @@
 //     krylov_basis    leads from its Ritz vectors back to the features
 #pragma once
 
+#include "base/tuning.hpp"
 #include "solvers/factorization.hpp"
 
 namespace ridgeleap {
 
 // Keeps a view of `rows`. Its `reduce` throws KrylovLimit sooner than be inaccurate.
-FactorizationPointer krylov_factorization(const Rows& rows, const FactorOptions& options);
+// A space that is too small at `worthwhile` vectors is given up, as one past its limits is.
+FactorizationPointer krylov_factorization(const Rows& rows, const FactorOptions& options,
+                                          Index worthwhile = kMostLanczosVectors);
 
 }  // namespace ridgeleap

@@ -28,7 +28,10 @@ KrylovSpace::KrylovSpace(std::shared_ptr<const DeflatedRows> a, ConstView weight
       op_{[a = a_](ConstView vectors) { return a->matvec(vectors); },
           [a = a_](ConstView vectors) { return a->rmatvec(vectors); }} {
   if (weights.rows > 0) weights_ = a_->split(weights);
-  if (side() == Side::kSamples) std::swap(op_.matvec, op_.rmatvec);
+  if (gram_of() == GramOf::kSamples) {
+    std::swap(op_.matvec, op_.rmatvec);
+    op_.both = [a = a_](ConstView vectors) { return a->kernel_times(vectors); };
+  }
   for (const double variance : a_->column_variances()) {
     op_.least_norm = std::max(op_.least_norm, variance);
     if (variance > 0) least_variance_ = std::min(least_variance_, variance);
@@ -43,8 +46,9 @@ std::shared_ptr<const KrylovSpace::Grown> KrylovSpace::grown_to(Index stage) con
   if (known && known->lanczos.stages() > stage) return known;
 
   const auto start_block = [&] {
-    return side() == Side::kFeatures ? stacked(feature_vectors(), a_->rmatvec(targets_.remainder))
-                                     : stacked(a_->matvec(feature_vectors()), targets_.remainder);
+    return gram_of() == GramOf::kFeatures
+               ? stacked(feature_vectors(), a_->rmatvec(targets_.remainder))
+               : stacked(a_->matvec(feature_vectors()), targets_.remainder);
   };
   BlockLanczos lanczos = known ? known->lanczos : BlockLanczos(op_, start_block());
   while (lanczos.stages() <= stage) lanczos.add_stage();
@@ -84,7 +88,7 @@ std::shared_ptr<const RitzPairs> KrylovSpace::ritz_pairs(Index stage) const {
 std::shared_ptr<const RitzPairs> KrylovSpace::refined(const RitzPairs& ritz, Index stage) const {
   note_that_ran("krylov: refined by SVD");
   return std::make_shared<const RitzPairs>(
-      side() == Side::kFeatures
+      gram_of() == GramOf::kFeatures
           ? refine_by_svd(ritz, basis(stage), op_, targets_.remainder, n_feature_vectors())
           : refine_by_svd(ritz, basis(stage), op_, feature_vectors(), 0));
 }

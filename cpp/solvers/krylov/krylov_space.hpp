@@ -23,7 +23,9 @@ class KrylovSpace {
               bool one_of_many);
 
   const DeflatedRows& rows() const { return *a_; }
-  Side side() const { return a_->count() < a_->width() ? Side::kSamples : Side::kFeatures; }
+  GramOf gram_of() const {
+    return a_->count() < a_->width() ? GramOf::kSamples : GramOf::kFeatures;
+  }
   const GramOperator& op() const { return op_; }
   // The least non-zero variance of a column of Ã.
   double least_variance() const { return least_variance_; }

@@ -90,7 +90,7 @@ FactorizationPointer dual_factorization(std::shared_ptr<const SharedKernel> kern
                        [&](Index place) { return kernel->rows().weight(place) > 0; });
   if (places.size() < 2 || !kernel->has_spread(places)) return nullptr;
   const Rows weighty = kernel->rows().select(places);
-  const double noise = kEpsilon * norm(kernel->mean());
+  const double noise = kernel->noise();
   const bool diagonal =
       options.needs_spectrum || wants_eigenvectors(weighty.count(), rows.targets.cols);
   return std::make_shared<const DualFactorization>(

@@ -4,6 +4,7 @@
 
 #include <set>
 
+#include "base/accuracy.hpp"
 #include "base/parallel.hpp"
 #include "base/tuning.hpp"
 #include "data/centred_rows.hpp"
@@ -78,7 +79,9 @@ DualSpace::DualSpace(std::shared_ptr<const SharedKernel> kernel, Indices places,
     inverse += square(std::hypot(ridgeleap::norm(rotated_mean.row(0)), std::sqrt(mean_per_norm)) /
                       mean_[0]);
   }
-  least_eigenvalue_ = 1 / inverse;
+  // Without regularisation it matters whether a mean so near V's span counts as lying in it.
+  const bool is_in_doubt = has_mean && mean_[0] <= kMeanRoundings * kernel_->noise();
+  least_eigenvalue_ = is_in_doubt ? 0 : 1 / inverse;
 }
 
 // Cholesky's method on T + shift, and on the mean as one more row.
@@ -165,20 +168,25 @@ Matrix DualSpace::coordinates_of(const Rows& rows) const {
 }
 
 // Those of the fold's own rows, for a diagonal T. Z has QB, which then takes no product, and
-// `without_z` undoes the reflection but for a factor of wᵢ.
+// `without_z` undoes the reflection but for a factor of wᵢ. Q's errors are alike in all rows, so
+// this would not do for a row that is lighter than the others.
 Matrix DualSpace::own_coordinates() const {
-  Matrix by_coordinate = without_z(*q_.columns);
-  for (Index j = 0; j < by_coordinate.rows(); ++j) {
-    for (Index i = 0; i < size(); ++i) by_coordinate(j, i) *= diagonal_[j] / weights_[i];
-  }
-  Matrix out(size(), size());
-  copy_transposed(by_coordinate, out.cols_in({1, size()}));
+  Matrix out = Matrix::unset(size(), size());
+  for (Index i = 0; i < size(); ++i) out(i, 0) = 0;
+  const double flops = kFlopsPerValueRead * square(static_cast<double>(size()));
+  parallel_blocks(size() - 1, kKernelRowsPerTask, flops, [&](Range some) {
+    Matrix by_coordinate = without_z(q_.columns->rows_in(some));
+    for (Index j = 0; j < some.size(); ++j)
+      scale(by_coordinate.row(j), diagonal_[some.begin + j] / weights_[0]);
+    copy_transposed(by_coordinate, out.cols_in({some.begin + 1, some.end + 1}));
+  });
   return out;
 }
 
 RowSet DualSpace::apply(const RowSet& set) const {
   const Rows& rows = set.rows.value();
-  if (q_.columns && kernel_->places_of(rows) == places_)
+  const auto [lightest, heaviest] = std::ranges::minmax(weights_);
+  if (q_.columns && lightest == heaviest && kernel_->places_of(rows) == places_)
     return {with_features(rows, std::make_shared<const Matrix>(own_coordinates()))};
   auto out = std::make_shared<Matrix>(Matrix::unset(rows.count(), size()));
   for_each_block({0, rows.count()}, kKernelRowsAtOnce,

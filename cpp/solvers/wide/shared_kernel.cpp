@@ -7,11 +7,14 @@
 
 namespace ridgeleap {
 
-SharedKernel::SharedKernel(Rows rows, SplitMean centre)
+SharedKernel::SharedKernel(Rows rows, const ColumnStats& stats)
     : rows_(std::move(rows)),
-      centre_(std::move(centre)),
+      centre_(stats.centre),
       mean_(centre_.means({0, rows_.n_features})),
       kernel_(Matrix::unset(rows_.count() + 1, rows_.count() + 1)) {
+  for (Index j = 0; j < rows_.n_features; ++j)
+    noise_ += square(centre_.rounding(j, stats.variances[j]));
+  noise_ = std::sqrt(noise_);
   const Index count = rows_.count();
   const Matrix upper = kernel_of(rows_, centre_);
   const Matrix with_mean = CentredRows(rows_, centre_).times(as_row(mean_));

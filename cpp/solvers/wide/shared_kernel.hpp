@@ -13,12 +13,14 @@ namespace ridgeleap {
 // May be shared between threads. It keeps a view of the rows.
 class SharedKernel {
  public:
-  // `centre` is the rows' mean.
-  SharedKernel(Rows rows, SplitMean centre);
+  // `stats` are the rows' own.
+  SharedKernel(Rows rows, const ColumnStats& stats);
 
   const Rows& rows() const { return rows_; }
   const Vector& mean() const { return mean_; }
   const SplitMean& centre() const { return centre_; }
+  // The length of a row's rounding error, or of the mean's.
+  double noise() const { return noise_; }
 
   // The places among `rows()` of some others, if they are a selection from them.
   std::optional<Indices> places_of(const Rows& others) const;
@@ -38,6 +40,7 @@ class SharedKernel {
   Rows rows_;
   SplitMean centre_;
   Vector mean_;
+  double noise_ = 0;
   Matrix kernel_;  // m comes last
 };
 

@@ -180,13 +180,13 @@ bool pays_to_have_own_basis(const Rows& all, Index count) {
 
 // Null where the features are so unlike that a kernel of them all would seldom be trusted.
 std::shared_ptr<const SharedKernel> shared_kernel(const Rows& rows) {
-  ColumnStats stats = column_stats(rows);
+  const ColumnStats stats = column_stats(rows);
   require_resolved(stats.centre, stats.variances, {0, rows.n_features});
   const bool suits =
       rows.count() <= rows.n_features &&
       large_features(Span(stats.variances).first(rows.n_features), rows.count()).empty();
   if (!suits || !take_shortcut("wide: dual basis")) return nullptr;
-  return std::make_shared<const SharedKernel>(rows, std::move(stats.centre));
+  return std::make_shared<const SharedKernel>(rows, stats);
 }
 
 }  // namespace

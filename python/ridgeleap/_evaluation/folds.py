@@ -33,6 +33,7 @@ class Loop:
     standardize: bool
     start: Floats | None = None  # as `read_start` gives it
     targets: slice | None = None  # the columns of y that the core is given; None for all
+    tunes_l2: bool = False  # the folds will meet only the settings that the tuner finds it needs
     reductions: _core.SharedReductions | None = None  # of the folds, for all batches of targets
     _data: _core.Rows | _core.Moments | None = field(default=None, init=False)
 
@@ -51,9 +52,17 @@ class Loop:
     def from_zero(self) -> bool:
         return self.start is None or not self.start.any()
 
-    def options(self, **needs: bool) -> _core.SolverOptions:
+    def options(
+        self, needs_spectrum: bool = False, scores_summaries: bool = False
+    ) -> _core.SolverOptions:
+        tuned = self.source.layout.n_targets if self.tunes_l2 else 0
         return _core.SolverOptions(
-            self.intercept, self.standardize, **needs, reductions=self.reductions
+            self.intercept,
+            self.standardize,
+            needs_spectrum,
+            scores_summaries,
+            tuned,
+            self.reductions,
         )
 
     def solver(self, **needs: bool) -> str:

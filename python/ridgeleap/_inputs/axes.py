@@ -57,6 +57,13 @@ class Axes:
     steps: Floats | None
     max_steps: float = math.inf
 
+    @property
+    def follows_ridge_path(self) -> bool:
+        """Whether l2 is tuned, and the loop may run as long as the tuner finds useful."""
+        if self.l2 is not None:
+            return False
+        return bool((self.max_steps if self.steps is None else self.steps.min()) == math.inf)
+
 
 def read_values(value: Any, name: str) -> Floats:
     """Values of one of the three settings, in any shape."""

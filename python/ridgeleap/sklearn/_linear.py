@@ -28,7 +28,8 @@ class LinearEstimator(BaseEstimator):  # type: ignore[misc]
         for name, value in ("y", y), ("sample_weight", sample_weight), ("groups", groups):
             require_aligned(index_of(value), index_of(X), name, "X")
         X = self._features(X, y=y, reset=True)
-        y = check_array(y, accept_sparse="csr", ensure_2d=False, dtype=None, input_name="y")
+        if not (_is_plain(y, 1, 2) and np.isfinite(y).all()):
+            y = check_array(y, accept_sparse="csr", ensure_2d=False, dtype=None, input_name="y")
         if isinstance(sample_weight, numbers.Real):  # one number stands for every row's weight
             sample_weight = np.full(y.shape[0], sample_weight)
         return X, y, sample_weight, groups
@@ -38,7 +39,9 @@ class LinearEstimator(BaseEstimator):  # type: ignore[misc]
 
         NaN and infinity are found later, as the core reads the values, which saves a pass.
         """
-        if isinstance(X, np.ndarray) or not nw.dependencies.is_into_dataframe(X):
+        if _is_plain(X, 2):
+            values = X
+        elif isinstance(X, np.ndarray) or not nw.dependencies.is_into_dataframe(X):
             X = values = check_array(
                 X, accept_sparse="csr", ensure_all_finite=False, estimator=self, input_name="X"
             )
@@ -68,6 +71,16 @@ class LinearEstimator(BaseEstimator):  # type: ignore[misc]
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
+
+
+def _is_plain(values: Data, *dimensions: int) -> bool:
+    """Whether `check_array` would return it as it is, after longer than a small fit takes."""
+    return (
+        type(values) is np.ndarray
+        and values.dtype.kind in "fiu"
+        and values.ndim in dimensions
+        and values.size > 0
+    )
 
 
 def _frame_values(frame: Data) -> Any:
