@@ -158,13 +158,27 @@ def test_the_rounding_in_the_mean_of_centred_wide_data_gets_no_weight(options):
     assert_same_fit(rl.Problem(X, y, **options).weights(), expected)
 
 
-def test_a_very_light_row_of_wide_data_is_left_out_as_accurately_as_any():
-    X, y = correlated(40, 120)
-    weights = np.geomspace(1e-20, 1, 40)
-    grid = {"l2": 1e-2, "steps": np.inf, "cv": "loo", "sample_weight": weights}
+def assert_left_out_as_if_refitted(X, y, **options):
+    grid = {"l2": 1e-2, "learning_rate": 0.05, "steps": [30, np.inf]} | options
+    with traced() as ran:
+        found = rl.search(X, y, **grid)
     with traced("leave-out"):
         expected = rl.search(X, y, **grid)
-    assert_allclose(rl.search(X, y, **grid).fold_scores, expected.fold_scores, rtol=1e-9)
+    assert "leave-out" in ran
+    assert_allclose(found.fold_scores, expected.fold_scores, rtol=1e-9, atol=1e-13 * y.var())
+
+
+def test_a_very_light_row_of_wide_data_is_left_out_as_accurately_as_any():
+    X, y = correlated(40, 120)
+    assert_left_out_as_if_refitted(X, y, cv="loo", sample_weight=np.geomspace(1e-20, 1, 40))
+
+
+@pytest.mark.parametrize("cv", ["loo", 100])
+def test_wide_rows_with_directions_near_rounding_are_left_out_accurately(cv):
+    rng = np.random.default_rng(0)
+    X, y = correlated(200, 8)
+    X = X @ rng.standard_normal((8, 300)) + 1e-7 * rng.standard_normal((200, 300))
+    assert_left_out_as_if_refitted(X / 30 + rng.standard_normal(300) / 9, y, cv=cv)
 
 
 def test_a_held_out_outlier_does_not_spoil_its_folds_part_of_the_kernel():

@@ -89,6 +89,12 @@ FactorizationPointer dual_factorization(std::shared_ptr<const SharedKernel> kern
   std::ranges::copy_if(all, std::back_inserter(places),
                        [&](Index place) { return kernel->rows().weight(place) > 0; });
   if (places.size() < 2 || !kernel->has_spread(places)) return nullptr;
+  // Leaving rows out needs their own exact coordinates, which the dual basis has for equal weights.
+  const auto is_unequal = [&](Index place) {
+    return kernel->rows().weight(place) != kernel->rows().weight(places[0]);
+  };
+  if (options.needs_spectrum && std::ranges::any_of(places, is_unequal)) return nullptr;
+  std::ranges::sort(places);
   const Rows weighty = kernel->rows().select(places);
   const double noise = kernel->noise();
   const bool diagonal =

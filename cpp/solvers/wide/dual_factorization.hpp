@@ -7,8 +7,9 @@
 
 namespace ridgeleap {
 
-// For `rows`, which are the kernel's or a selection from them. Null if they are too few or alike.
-// It serves only the requests for which its rounding is harmless.
+// For `rows`, which are the kernel's or a selection from them. Null if they are too few or alike,
+// or will be left out and have unequal weights. It serves only the requests for which its rounding
+// is harmless.
 FactorizationPointer dual_factorization(std::shared_ptr<const SharedKernel> kernel,
                                         const Rows& rows, const FactorOptions& options);
 

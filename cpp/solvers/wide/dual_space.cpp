@@ -2,8 +2,6 @@
 // less m, and last with m, where m is the mean of all the rows.
 #include "solvers/wide/dual_space.hpp"
 
-#include <set>
-
 #include "base/accuracy.hpp"
 #include "base/parallel.hpp"
 #include "base/tuning.hpp"
@@ -34,8 +32,7 @@ DualSpace::DualSpace(std::shared_ptr<const SharedKernel> kernel, Indices places,
   double trace = 0;
   for (Index i = 0; i < n; ++i) trace += weights_[i] * products(i, i);
   // With all the rows the offset is zero, and its rounding could outweigh a tiny mean.
-  is_offset_ = n != kernel_->centre().count ||
-               std::set(places_.begin(), places_.end()).size() < places_.size();
+  is_offset_ = n != kernel_->centre().count || std::ranges::adjacent_find(places_) != places_.end();
   offset_ = is_offset_ ? to_vector(product(as_row(weights_), of_rows).row(0)) : Vector(n + 1);
   const double squared_offset = std::abs(dot(weights_, offset_));
   const double offset_terms = is_offset_ ? squared_offset + trace / static_cast<double>(n) : 0;
@@ -183,11 +180,23 @@ Matrix DualSpace::own_coordinates() const {
   return out;
 }
 
+bool DualSpace::are_own_rows(Indices places) const {
+  const auto [lightest, heaviest] = std::ranges::minmax(weights_);
+  std::ranges::sort(places);
+  return q_.columns && lightest == heaviest && places == places_;
+}
+
 RowSet DualSpace::apply(const RowSet& set) const {
   const Rows& rows = set.rows.value();
-  const auto [lightest, heaviest] = std::ranges::minmax(weights_);
-  if (q_.columns && lightest == heaviest && kernel_->places_of(rows) == places_)
-    return {with_features(rows, std::make_shared<const Matrix>(own_coordinates()))};
+  if (const std::optional<Indices> places = kernel_->places_of(rows);
+      places && are_own_rows(*places)) {
+    Indices ranks(places->size());  // of each among `places_`, which ascend
+    for (Index i = 0; i < size(); ++i)
+      ranks[i] = std::ranges::lower_bound(places_, (*places)[i]) - places_.begin();
+    Matrix own = own_coordinates();
+    if (*places != places_) own = reordered(own, ranks);
+    return {with_features(rows, std::make_shared<const Matrix>(std::move(own)))};
+  }
   auto out = std::make_shared<Matrix>(Matrix::unset(rows.count(), size()));
   for_each_block({0, rows.count()}, kKernelRowsAtOnce,
                  [&](Range some) { copy(coordinates_of(rows.select(some)), out->rows_in(some)); });

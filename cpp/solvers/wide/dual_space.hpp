@@ -23,8 +23,8 @@ namespace ridgeleap {
 
 class DualSpace final : public FeatureMap {
  public:
-  // Of the kernel's rows at `places`, which are two or more and all have weight. With `diagonal`, T
-  // is made diagonal too. Without `has_mean`, their mean counts as zero.
+  // Of the kernel's rows at `places`, which ascend, are two or more, and all have weight. With
+  // `diagonal`, T is made diagonal too. Without `has_mean`, their mean counts as zero.
   DualSpace(std::shared_ptr<const SharedKernel> kernel, Indices places, bool diagonal,
             bool has_mean);
 
@@ -38,7 +38,8 @@ class DualSpace final : public FeatureMap {
   // The coordinates' covariances with some targets. Each row holds one, centred, on the n rows.
   Matrix covariances_with(Matrix targets) const;
 
-  // Gives the coordinates of rows less the fold's mean.
+  // Gives the coordinates of rows less the fold's mean. If T is diagonal and the weights are equal,
+  // the fold's own rows come with their tiny features, and so have exactly nothing in coordinate 0.
   RowSet apply(const RowSet& set) const override;
   Matrix pull_back(ConstView coordinates) const override;
 
@@ -48,6 +49,7 @@ class DualSpace final : public FeatureMap {
   Matrix inside(Matrix rotated) const;
   bool factor(const Tridiagonal& t, double shift, ConstView rotated_mean, double squared_mean);
   Matrix coordinates_of(const Rows& rows) const;
+  bool are_own_rows(Indices places) const;
   Matrix own_coordinates() const;
 
   std::shared_ptr<const SharedKernel> kernel_;
