@@ -13,6 +13,8 @@ import problems
 from measure import Call, duration, print_header, print_row, seconds
 from ridgeleap import _core
 
+_TOO_SLOW_WITHOUT = {"leave-out"}  # a refit for every row takes minutes; name it to time that
+
 
 def calls() -> Iterator[tuple[str, Call]]:
     for n, d, *lengths in grids.CASES:
@@ -31,7 +33,7 @@ def main(names: list[str]) -> None:
         _core.begin_trace(set())
         call()
         taken, usual = _core.end_trace(), seconds(call, 0.3)
-        for name in taken.intersection(names or taken):
+        for name in taken.intersection(names or taken - _TOO_SLOW_WITHOUT):
             _core.begin_trace({name})
             without = seconds(call, 0.3)
             if name not in _core.end_trace():  # a solver's name is recorded, and has no switch

@@ -125,7 +125,6 @@ def test_many_targets_go_in_groups_whose_bases_may_be_grown_again():
 @pytest.mark.parametrize(
     "shortcut",
     [
-        "lanczos: partial reorthogonalisation",
         "krylov: Lanczos vectors projected",
         "krylov: leading Lanczos vectors",
     ],

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import reference
 import ridgeleap as rl
-from helpers import INTERCEPTS, assert_same_fit, correlated, halves, small_grid, traced
+from helpers import INTERCEPTS, assert_same_fit, correlated, halves, traced
 from numpy.testing import assert_allclose, assert_array_equal
 from ridgeleap import _core
 
@@ -75,10 +75,9 @@ def test_the_tiered_svd_agrees_with_lapack(make, noise, options):
     assert_allclose(*both_ways("tiered SVD", lambda: rl.Problem(X, y).spectrum()), rtol=1e-9)
 
 
-@pytest.mark.parametrize("shortcut", ["tier by iteration", "dependencies on the factor's pivots"])
-def test_one_hot_data_beside_raw_columns_takes_no_slow_step(shortcut):
+def test_a_few_raw_columns_are_deflated_by_iteration():
     X = one_hot_beside_raw_columns()
-    assert_same_fit(*both_ways(shortcut, lambda: converged(X, targets_of(X))))
+    assert_same_fit(*both_ways("tier by iteration", lambda: converged(X, targets_of(X))))
 
 
 def test_indicators_and_constants_need_no_svd():
@@ -152,19 +151,6 @@ def test_thin_products_agree_with_blas(shape, targets, simd):
     with traced("thin products"):
         assert_same_fit(found, rl.Problem(X, Y).weights(0.01, 0.1, 20))
     assert ("thin products" in ran) == (simd != "baseline")
-
-
-@pytest.mark.parametrize("metric", ["mse", "mae"])
-def test_eigenvectors_left_as_two_factors_agree_with_their_product(metric):
-    X, Y = correlated(180, 100, targets=6)
-    X[:120, 7] = 3
-    train, test = halves(X, Y)
-    options = small_grid(X) | {"l2": [0.01, 0.1], "initial": (X[:6].T, Y[0]), "metric": metric}
-    found, expected = both_ways(
-        "factored basis", lambda: rl.search(*train, validation=test, **options)
-    )
-    assert_allclose(found.scores, expected.scores, rtol=1e-9)
-    assert_same_fit((found.coef, found.intercept), (expected.coef, expected.intercept))
 
 
 @pytest.mark.parametrize("rank", [128, 401, 450])

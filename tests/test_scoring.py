@@ -154,14 +154,3 @@ def test_a_scorer_is_refused_with_what_to_pass():
 def test_accuracy_refuses_targets_that_are_not_indicators_of_one_class(y):
     with pytest.raises(ValueError, match=r"indicators of \+1 and -1"):
         read_metric("accuracy", None).require_targets(read_source(np.eye(3), y, None))
-
-
-@pytest.mark.parametrize("metric", ["mse", "pearson"])
-def test_kept_modes_change_no_tuned_search(metric):
-    X, y = correlated(300, 100)
-    with traced() as ran:
-        found = rl.search(X, y, metric=metric)
-    with traced("kept modes"):
-        expected = rl.search(X, y, metric=metric)
-    assert "kept modes" in ran
-    assert found.best == expected.best

@@ -45,16 +45,9 @@ inline constexpr double kLanczosBreakdown = 8 * kEpsilon;
 // orthogonal. Beyond that the sweep is repeated, up to a count at which only rounding can be left.
 inline constexpr double kMostSweepCancellation = 16;
 inline constexpr int kMostLanczosSweeps = 4;
-// A unit vector may have this much along the basis before it is reorthogonalised, and the number of
-// random combinations of the basis that measure it. They read a tenth of the truth once in 5,000.
-inline constexpr double kLanczosDrift = 16 * kEpsilon;
-inline constexpr Index kDriftProbes = 4;
 // A residual or a coefficient is rounding if its square is within this many times its variance,
 // when each feature errs by its noise.
 inline constexpr double kRoundingVariances = 4;
-// Features whose variances are within this ratio may stand for each other in a dependency: the
-// rounding of the largest is then within the error budget of the smallest.
-inline constexpr double kAlikeVariances = 1e6;
 // What Gram–Schmidt leaves of a vector that is in the span, relative to its length. The errors of
 // the long inner products lie in the span and go in the next sweep, so only the few roundings of
 // each entry's own update count, however long the vectors are.

@@ -35,9 +35,8 @@ inline constexpr Index kTreeFanOut = 8;
 // A merge is bound by memory, and takes as long as the cross-products of this many rows.
 inline constexpr Index kRowsPerMerge = 16;
 
-// A fold keeps about this many matrices of its side: reflectors, eigenvectors, a residual form, and
-// two for each kept penalty.
-inline constexpr Index kMatricesPerFold = 10;
+// A fold keeps about this many matrices of its side: reflectors, eigenvectors and a residual form.
+inline constexpr Index kMatricesPerFold = 4;
 // Folds that are kept however large they are, since making one again would take longest then.
 inline constexpr Index kFewestKeptFolds = 10;
 // For each feature: a few Newton steps of a tridiagonal solve, each a chain of divisions.
@@ -133,8 +132,6 @@ inline constexpr Index kMostLanczosValues = Index{1} << 28;
 // the size that is needed by less, but T is diagonalised more often.
 inline constexpr double kFirstStageSteps = 8;
 inline constexpr double kStageGrowth = 1.15;
-// Up to this size a sweep over the basis costs little more than measuring whether it is needed.
-inline constexpr Index kAlwaysReorthogonalisedSize = 8 * kDriftProbes;
 // What refitting all dependencies on their own features may cost, in QRs of the factor.
 inline constexpr Index kMostRefitWork = 32;
 // Subspace iteration looks for a top tier with this many vectors more than it has large columns,
@@ -238,9 +235,6 @@ inline constexpr Index kEntriesPerSketchedTarget = 5000;
 inline constexpr Index kNeverCompressed = 64;
 // They also do with a target for this many features, which are then rotated once and not twice.
 inline constexpr Index kFeaturesPerRotatedTarget = 2;
-// Rows per feature below which the eigenvectors are left as a product of two matrices. Multiplying
-// those out costs as much as the second factor does on one vector for each feature.
-inline constexpr double kTallestFactoredBasis = 1.5;
 // The fraction of a disc's margins that a compressed model does without, so that later requests
 // which go a little further are met too.
 inline constexpr double kSpareDiscMargin = 0.25;
@@ -272,10 +266,6 @@ inline constexpr Index kKeptBasisValues = Index{1} << 23;
 
 // --- Scoring (cpp/scoring)
 
-// Penalties whose modes are kept between grids, which is as many as a large search's first grid
-// has, and the largest model for which they are: 100 MB.
-inline constexpr Index kKeptPenalties = 3;
-inline constexpr Index kLargestKeptModes = 1448;
 // Targets whose residuals are held at once while they are pooled.
 inline constexpr Index kTargetsPerPoolingBlock = 256;
 // Nodes crowd towards the disc's edge, so eigenvalues beyond this fraction of it stay as they are.

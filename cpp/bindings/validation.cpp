@@ -83,7 +83,7 @@ CrossValidator on_blocks(const std::shared_ptr<const RowBlocks>& blocks,
   splits.reserve(listed.size());
   for (const auto& [train, test] : listed)
     splits.push_back({to_block_set(train, *blocks), to_block_set(test, *blocks)});
-  const BlockSet all = to_block_set(whole, *blocks);
+  const BlockSet all = whole.empty() ? BlockSet() : to_block_set(whole, *blocks);
   Start start = to_start(initial, blocks->n_features(), blocks->columns() - blocks->n_features());
   return released([&] {
     return CrossValidator(block_folds(blocks, std::move(splits), all, options), std::move(start));

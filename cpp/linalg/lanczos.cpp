@@ -5,7 +5,6 @@
 
 #include "base/accuracy.hpp"
 #include "base/errors.hpp"
-#include "base/trace.hpp"
 #include "base/tuning.hpp"
 #include "linalg/orthogonalize.hpp"
 
@@ -35,10 +34,7 @@ Matrix random_matrix(Index rows, Index cols, Index seed) {
 }
 
 BlockLanczos::BlockLanczos(GramOperator op, ConstView start_block)
-    : op_(std::move(op)),
-      basis_(start_block.cols),
-      norm_(op_.least_norm),
-      probes_(kDriftProbes, start_block.cols) {
+    : op_(std::move(op)), basis_(start_block.cols), norm_(op_.least_norm) {
   require_room(start_block.rows, start_block.cols);
   basis_.open_slab(start_block.rows);
   start_block_ = orthogonalise_and_append(Matrix(start_block), lengths_of(start_block));
@@ -46,7 +42,7 @@ BlockLanczos::BlockLanczos(GramOperator op, ConstView start_block)
 
 // Extends the basis to span `vectors`, apart from rounding relative to `scales`, and returns their
 // coordinates. This is block classical Gram–Schmidt: first against the blocks of the three-term
-// recurrence, then against the whole basis if rounding has built up, then within the block.
+// recurrence, then against the whole basis, then within the block.
 Matrix BlockLanczos::orthogonalise_and_append(Matrix vectors, Span scales) {
   const Index known = basis_.size();
   Matrix coordinates(vectors.rows(), known + vectors.rows());
@@ -57,7 +53,7 @@ Matrix BlockLanczos::orthogonalise_and_append(Matrix vectors, Span scales) {
   };
   project_out(last_block_.begin, vectors, coordinates);
   const Vector lengths = lengths_of(vectors);
-  if (needs_reorthogonalising(vectors, lengths)) project_out(0, vectors, coordinates);
+  project_out(0, vectors, coordinates);
 
   Index added = 0;
   for (Index i = 0; i < vectors.rows(); ++i) {
@@ -78,23 +74,7 @@ Matrix BlockLanczos::orthogonalise_and_append(Matrix vectors, Span scales) {
   }
   Matrix result(coordinates.cols_in({0, known + added}));
   basis_.append(vectors.rows_in({0, added}));
-  multiply(random_matrix(kDriftProbes, added, known), vectors.rows_in({0, added}), Form::kPlain,
-           probes_, 1, 1);
   return result;
-}
-
-// Partial reorthogonalisation. The three-term recurrence loses orthogonality by a modest factor at
-// each step, so most steps need no sweep over the basis. The loss is measured: with p = Vg for
-// random g of variance ⅓, the mean of (p·x)² is ‖Vᵀx‖²/3. Each block inherits the loss of the two
-// before it, so the block after one that drifted is swept too.
-bool BlockLanczos::needs_reorthogonalising(ConstView vectors, Span lengths) {
-  if (basis_.size() <= kAlwaysReorthogonalisedSize || std::exchange(last_block_had_drifted_, false))
-    return true;
-  const Vector measured = lengths_of(inner_products(vectors, probes_));
-  const double allowed = kLanczosDrift * std::sqrt(kDriftProbes / 3.0);
-  for (Index i = 0; i < vectors.rows; ++i)
-    last_block_had_drifted_ |= measured[i] > allowed * lengths[i];
-  return last_block_had_drifted_ || !take_shortcut("lanczos: partial reorthogonalisation");
 }
 
 void BlockLanczos::step() {

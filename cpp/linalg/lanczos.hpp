@@ -39,7 +39,6 @@ class BlockLanczos {
   };
 
   Matrix orthogonalise_and_append(Matrix vectors, Span scales);
-  bool needs_reorthogonalising(ConstView vectors, Span lengths);
   void step();
 
   GramOperator op_;
@@ -49,8 +48,6 @@ class BlockLanczos {
   Range last_block_{};          // the last to have been multiplied by G
   double norm_;                 // the longest image so far, which estimates ‖G‖
   std::vector<Stage> stages_;
-  Matrix probes_;  // random combinations of the basis
-  bool last_block_had_drifted_ = false;
 };
 
 }  // namespace ridgeleap

@@ -2,7 +2,6 @@
 
 #include "base/accuracy.hpp"
 #include "base/parallel.hpp"
-#include "base/trace.hpp"
 #include "base/tuning.hpp"
 #include "linalg/householder.hpp"
 
@@ -73,11 +72,14 @@ Indices largest_basis_first(ConstView factor, Span noise) {
   return order;
 }
 
-// A null vector to a row, one for each column after the basis that `order` starts with. It is that
+// A null vector to a row, one for each column outside that basis. It is that
 // column's regression on the basis, without the coefficients that rounding could account for.
-Matrix dependencies_on(const Indices& order, ConstView columns, Span noise) {
-  const Index rank = columns.cols;
-  const Index width = columns.rows;
+Matrix dependencies_of(ConstView factor, Span noise) {
+  const Indices order = largest_basis_first(factor, noise);
+  Matrix columns = transposed(factor);
+  for (Index j = 0; j < factor.cols; ++j) scale(columns.row(j), 1 / noise[j]);
+  const Index rank = factor.rows;
+  const Index width = factor.cols;
   const Reflectors q = Reflectors::qr(reordered(columns, order));
   Matrix found = coefficients(q, rank, {rank, width});
 
@@ -103,38 +105,13 @@ Matrix dependencies_on(const Indices& order, ConstView columns, Span noise) {
   return nulls;
 }
 
-// The least and the greatest variance among the features that a dependency involves.
-std::pair<double, double> variance_range(Span null, Span variances) {
-  std::pair<double, double> range(kInfinity, 0);
+// The least variance among the features that a dependency involves.
+double least_variance(Span null, Span variances) {
+  double least = kInfinity;
   for (Index j = 0; j < std::ssize(null); ++j) {
-    if (null[j] != 0)
-      range = {std::min(range.first, variances[j]), std::max(range.second, variances[j])};
+    if (null[j] != 0) least = std::min(least, variances[j]);
   }
-  return range;
-}
-
-// The factor's own pivots are basis enough if each dependency turns out to be among features of
-// like size, as those of indicators and duplicates are. That saves the slow choice of a basis.
-Matrix dependencies_of(ConstView factor, Span noise, Span variances) {
-  Matrix columns = transposed(factor);
-  for (Index j = 0; j < factor.cols; ++j) scale(columns.row(j), 1 / noise[j]);
-  Indices order = triangular_pivots(factor, noise);
-  if (!order.empty() && !is_switched_off("dependencies on the factor's pivots")) {
-    std::vector<bool> is_pivot(factor.cols);
-    for (const Index j : order) is_pivot[j] = true;
-    for (Index j = 0; j < factor.cols; ++j) {
-      if (!is_pivot[j]) order.push_back(j);
-    }
-    Matrix nulls = dependencies_on(order, columns, noise);
-    const auto is_among_like = [&](Index d) {
-      const auto [least, greatest] = variance_range(nulls.row(d), variances);
-      return greatest <= kAlikeVariances * least;
-    };
-    if (std::ranges::all_of(to_indices({0, nulls.rows()}), is_among_like) &&
-        take_shortcut("dependencies on the factor's pivots"))
-      return nulls;
-  }
-  return dependencies_on(largest_basis_first(factor, noise), columns, noise);
+  return least;
 }
 
 // Reflects the last of `basis` onto the part of `vector` in their span. The one nearest to that
@@ -187,11 +164,10 @@ Matrix basis_ending_in_null_space(ConstView factor, Span noise) {
   if (factor.rows < width) {
     variances = reordered(variances, varying);
     const Matrix nulls =
-        dependencies_of(gather_columns(factor, varying), reordered(noise, varying), variances);
+        dependencies_of(gather_columns(factor, varying), reordered(noise, varying));
     // Those among large features go first, and so stay unmixed with small ones.
     Vector keys(nulls.rows());
-    for (Index d = 0; d < nulls.rows(); ++d)
-      keys[d] = -variance_range(nulls.row(d), variances).first;
+    for (Index d = 0; d < nulls.rows(); ++d) keys[d] = -least_variance(nulls.row(d), variances);
     Index left = width;
     for (const Index d : ascending_order(keys)) {
       checkpoint();

@@ -106,8 +106,9 @@ void write_interpolated(const Scoring& scoring, const PanelScorer& scorer, const
   });
 }
 
-void write_finite(const Scoring& scoring, const ModalForm& modal, const Setting& hardest,
-                  const StepPlan& axis, const Runs& runs) {
+void write_finite(const Scoring& scoring, const Setting& hardest, const StepPlan& axis,
+                  const Runs& runs) {
+  const HessianEigen modes(*scoring.reduced->model, hardest.l2);
   const PenaltyPlan plan = plan_penalty(scoring, hardest, runs.size(), axis.points.steps);
   const auto write_direct = [&](const Matrix& sums, Index per_rate) {
     for (Index i = 0; i < runs.size(); ++i) {
@@ -117,11 +118,11 @@ void write_finite(const Scoring& scoring, const ModalForm& modal, const Setting&
   };
   if (!has_fused_kernel(scoring.loss)) {
     const Span steps = Span(axis.points.steps).first(axis.direct.size());
-    return write_direct(prediction_losses(scoring, modal, plan, *hardest.filter, runs.rates, steps),
+    return write_direct(prediction_losses(scoring, modes, plan, *hardest.filter, runs.rates, steps),
                         std::ssize(steps));
   }
   const bool whole_steps = axis.intervals.empty();
-  const PanelScorer scorer(scoring, modal, plan, hardest, runs.size() * axis.points.size(),
+  const PanelScorer scorer(scoring, modes, plan, hardest, runs.size() * axis.points.size(),
                            whole_steps);
   const Matrix sums = scorer.evaluate(runs.rates, axis.points);
   write_direct(sums, axis.points.size());
@@ -153,9 +154,8 @@ double flops_per_penalty(const Scoring& scoring, const Grid& grid, const StepPla
 
 }  // namespace
 
-void write_grid_losses(const Scoring& scoring, const RidgePath* path,
-                       const RecentModalForms& recent, const Grid& grid, const StepPlan& axis,
-                       View out) {
+void write_grid_losses(const Scoring& scoring, const RidgePath* path, const Grid& grid,
+                       const StepPlan& axis, View out) {
   // A model need not hold the limit of a penalty that has no stable rate.
   Vector stable_l2;
   Indices limit_rows(grid.l2.size());
@@ -176,8 +176,8 @@ void write_grid_losses(const Scoring& scoring, const RidgePath* path,
     if (!axis.infinite.empty())
       write_limit(scoring, converged_losses.row(limit_rows[i]), axis, runs);
     if (axis.points.size() > 0) {
-      write_finite(scoring, *recent.at(*scoring.reduced->model, grid.l2[i]),
-                   {grid.l2[i], std::ranges::max(runs.rates), most_steps, grid.filter}, axis, runs);
+      write_finite(scoring, {grid.l2[i], std::ranges::max(runs.rates), most_steps, grid.filter},
+                   axis, runs);
     }
   });
 }

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "scoring/grid.hpp"
-#include "scoring/modal_form.hpp"
 #include "scoring/ridge_path.hpp"
 #include "scoring/step_interpolation.hpp"
 
@@ -10,8 +9,7 @@ namespace ridgeleap {
 
 // Fills `out`, which has a row per l2 and rate, and in it `outputs()` values for each step count.
 // Unstable rates get infinity. `path` may be null.
-void write_grid_losses(const Scoring& scoring, const RidgePath* path,
-                       const RecentModalForms& recent, const Grid& grid, const StepPlan& axis,
-                       View out);
+void write_grid_losses(const Scoring& scoring, const RidgePath* path, const Grid& grid,
+                       const StepPlan& axis, View out);
 
 }  // namespace ridgeleap

@@ -41,7 +41,6 @@ const ResidualForm& ModelScorer::moments(Index settings) {
     moments_ = std::move(shorter);
     pooled_.reset();
     path_.reset();
-    recent_ = {};
   }
   return *moments_;
 }
@@ -60,10 +59,7 @@ void ModelScorer::write_by_moments(Scoring scoring, const Grid& grid, const Step
   const bool by_path =
       !axis.infinite.empty() && pays_to_use_ridge_path(scoring, penalties, prepared);
   if (by_path && !prepared) path_.emplace(scoring);
-  // With a model for each group of targets, keeping all their modes could take much memory.
-  if (axis.points.size() > 0 && held_out_ && columns_.size() == held_out_->n_targets())
-    recent_.expect(grid.l2, reduced_->model->size());
-  write_grid_losses(scoring, by_path ? &path_.value() : nullptr, recent_, grid, axis, out);
+  write_grid_losses(scoring, by_path ? &path_.value() : nullptr, grid, axis, out);
 }
 
 void ModelScorer::for_each_row_form(const std::function<void(const ResidualForm&)>& visit) {
@@ -101,9 +97,9 @@ void ModelScorer::losses(const Grid& grid, const StepPlan& plan, Loss loss, cons
   bool is_first = true;
   for_each_row_form([&](const ResidualForm& form) {
     if (std::exchange(is_first, false))
-      return write_grid_losses(scoring_on(form), nullptr, {}, grid, plan, out);
+      return write_grid_losses(scoring_on(form), nullptr, grid, plan, out);
     Matrix part = Matrix::unset(out.rows, out.cols);
-    write_grid_losses(scoring_on(form), nullptr, {}, grid, plan, part);
+    write_grid_losses(scoring_on(form), nullptr, grid, plan, part);
     add(out, part);
   });
 }

@@ -4,7 +4,6 @@
 
 #include "scoring/grid.hpp"
 #include "scoring/held_out.hpp"
-#include "scoring/modal_form.hpp"
 #include "scoring/pooled_targets.hpp"
 #include "scoring/ridge_path.hpp"
 #include "scoring/step_interpolation.hpp"
@@ -46,7 +45,6 @@ class ModelScorer {
   std::optional<ResidualForm> moments_, all_rows_;
   std::optional<PooledTargets> pooled_;
   std::optional<RidgePath> path_;
-  RecentModalForms recent_;  // of `moments_`
 };
 
 }  // namespace ridgeleap

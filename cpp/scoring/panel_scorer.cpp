@@ -28,18 +28,19 @@ struct PanelScorer::Panels {
   }
 };
 
-PanelScorer::PanelScorer(const Scoring& scoring, const ModalForm& modal, const PenaltyPlan& plan,
+PanelScorer::PanelScorer(const Scoring& scoring, const HessianEigen& modes, const PenaltyPlan& plan,
                          const Setting& hardest, Index settings, bool whole_steps)
     : scoring_(scoring),
       filter_(hardest.filter),
-      eigenvalues_(modal.modes().eigenvalues),
-      ends_(*scoring.reduced, modal.modes()),
+      eigenvalues_(modes.eigenvalues),
+      ends_(*scoring.reduced, modes),
       offsets_(scoring.outputs()) {
+  const ConstView predictors = modes.vectors.cols_in(predictors_of(*scoring.reduced->model));
   const ResidualForm& given = *scoring.form;
   if (plan.through_eigenvectors) {
-    to_predictors_ = transposed(modal.predictors());
+    to_predictors_ = transposed(predictors);
   } else {
-    in_modes_ = {modal.rows_of(given), given.targets, given.offsets};
+    in_modes_ = {inner_products(given.rows, predictors), given.targets, given.offsets};
   }
   if (scoring.loss == Loss::kCorrelation) {
     prepare_correlation(settings * scoring.targets());

@@ -6,8 +6,8 @@
 
 #include <optional>
 
-#include "scoring/modal_form.hpp"
 #include "scoring/plan.hpp"
+#include "spectral/hessian_eigen.hpp"
 
 namespace ridgeleap {
 
@@ -15,7 +15,7 @@ class PanelScorer {
  public:
   // For about `settings` of them, none harder than `hardest`. `whole_steps` says that no step count
   // will be fractional.
-  PanelScorer(const Scoring& scoring, const ModalForm& modal, const PenaltyPlan& plan,
+  PanelScorer(const Scoring& scoring, const HessianEigen& modes, const PenaltyPlan& plan,
               const Setting& hardest, Index settings, bool whole_steps);
 
   // A row per output, with all the points at one stable rate and then at the next.

@@ -14,7 +14,6 @@
 //   pooled form            CKhn becomes (K + C)n²     the mean MSE of several targets
 //   filter interpolation   n falls to O(log)          MSE in those forms; a filter with a disc
 //   step interpolation     C falls to O(log T)        MSE or Pearson; a dense axis; smooth branches
-//   kept modes             hn², when met again        MSE or Pearson; few penalties (modal_form)
 //   pooled targets         K falls to 2n              the mean MSE of K > 8n targets
 //
 // At infinite steps the plain way is one product of the form with the ridge solutions: Khn for each

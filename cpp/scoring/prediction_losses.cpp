@@ -5,11 +5,12 @@
 
 namespace ridgeleap {
 
-Matrix prediction_losses(const Scoring& scoring, const ModalForm& modal, const PenaltyPlan& plan,
+Matrix prediction_losses(const Scoring& scoring, const HessianEigen& modes, const PenaltyPlan& plan,
                          const SpectralFilter& filter, Span rates, Span steps) {
   const ResidualForm& form = *scoring.form;
-  const HessianEigen& modes = modal.modes();
-  const Matrix& rows = plan.through_eigenvectors ? form.rows : modal.rows_of(form);
+  const ConstView predictors = modes.vectors.cols_in(predictors_of(*scoring.reduced->model));
+  const Matrix in_modes =
+      plan.through_eigenvectors ? Matrix() : inner_products(form.rows, predictors);
   const ModalCoefficients ends(*scoring.reduced, modes);
   const Index count = scoring.targets();
   const Range axis{0, std::ssize(steps)};
@@ -23,8 +24,9 @@ Matrix prediction_losses(const Scoring& scoring, const ModalForm& modal, const P
       ends.blend(targets[i], residual.row(i / count), phi.row(i / count), weights.row(i));
     }
     Matrix predictions = Matrix::unset(weights.rows(), form.rows.rows());
-    if (plan.through_eigenvectors) weights = product(weights, modal.predictors());
-    multiply(weights, rows, Form::kTransposed, predictions);
+    if (plan.through_eigenvectors) weights = product(weights, predictors);
+    multiply(weights, plan.through_eigenvectors ? form.rows : in_modes, Form::kTransposed,
+             predictions);
     Vector losses(targets.size());
     write_losses_of(scoring.loss, form, predictions, targets, losses);
     for (Index i = 0; i < weights.rows(); ++i)

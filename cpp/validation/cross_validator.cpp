@@ -40,11 +40,12 @@ CrossValidator::CrossValidator(Folds folds, Start start)
   const Index count = std::ssize(kept_);
   parallel_for(count + 1, static_cast<double>(count) * factoring_flops(folds_.side), [&](Index i) {
     if (i == 0) {  // first, as it is the largest
-      whole_ = folds_.make_whole();
+      if (folds_.make_whole) whole_ = folds_.make_whole();
     } else {
       kept_[i - 1] = std::make_shared<FoldModels>(folds_.make(i - 1));
     }
   });
+  if (!whole_) whole_ = kept_.front()->factorization();
 }
 
 std::shared_ptr<FoldModels> CrossValidator::fold(Index i) const {

@@ -25,11 +25,13 @@ Folds block_folds(const std::shared_ptr<const RowBlocks>& blocks, std::vector<Bl
     if (factorizer->solver() == Solver::kDirect) fold.held_out.summary = blocks->summary(test);
     return fold;
   };
+  std::function<FactorizationPointer()> make_whole;
+  if (!whole.empty()) make_whole = [=] { return factorizer->factorize(whole, 0); };
   return {.count = std::ssize(*shared),
           .side = factorizer->side(),
           .n_targets = blocks->columns() - blocks->n_features(),
           .make = make,
-          .make_whole = [=] { return factorizer->factorize(whole, 0); },
+          .make_whole = make_whole,
           .training_rows = [=](Index i) { return blocks->rows((*shared)[i].train); }};
 }
 

@@ -16,7 +16,7 @@ struct Folds {
   Index side = 0;  // of the matrix that each decomposes, which tells its time and memory
   Index n_targets = 0;
   std::function<Fold(Index)> make;
-  std::function<FactorizationPointer()> make_whole;  // of all training rows
+  std::function<FactorizationPointer()> make_whole;  // of all training rows; may be empty
   std::function<Rows(Index)> training_rows;          // only if those are in memory
 };
 
@@ -27,7 +27,7 @@ struct BlockSplit {
   BlockSet train, test;
 };
 
-// `whole` lists every training row once.
+// `whole` lists every training row once. If it is empty, the first fold stands in for them.
 Folds block_folds(const std::shared_ptr<const RowBlocks>& blocks, std::vector<BlockSplit> splits,
                   const BlockSet& whole, const SolverOptions& options);
 

@@ -16,22 +16,19 @@ struct DirectState {
   Disc disc{kInfinity, -kInfinity};
 };
 
-// The basis whose vectors are q times each of `inner`, without forming them. With a null `inner`
-// they are q's own columns.
-Basis factored_basis(const std::shared_ptr<const Rotation>& q,
-                     const std::shared_ptr<const Matrix>& inner,
-                     std::shared_ptr<const SplitMean> centre) {
-  if (q->columns && !inner) return Basis::of(q->columns, std::move(centre));
-  const auto lift = [=](ConstView coordinates) {
-    Matrix weights = inner ? product(coordinates, *inner) : Matrix(coordinates);
+// The basis of q's columns, which need not be written out.
+Basis basis_of(const std::shared_ptr<const Rotation>& q, std::shared_ptr<const SplitMean> centre) {
+  if (q->columns) return Basis::of(q->columns, std::move(centre));
+  const auto lift = [q](ConstView coordinates) {
+    Matrix weights(coordinates);
     q->apply(Form::kPlain, weights);
     return weights;
   };
-  const auto project = [=](const Rows& rows, const SplitMean& from) {
+  const auto project = [q](const Rows& rows, const SplitMean& from) {
     Matrix centred = Matrix::unset(rows.count(), rows.n_features);
     load_centred(rows, {0, rows.count()}, {0, rows.n_features}, from, centred);
     q->apply(Form::kTransposed, centred);
-    return inner ? inner_products(*inner, centred) : transposed(centred);
+    return transposed(centred);
   };
   return {lift, project, std::move(centre)};
 }
@@ -115,13 +112,9 @@ ReducedCovariance::Diagonalised ReducedCovariance::in_eigenvectors(Eigen eigen, 
   }
   auto model = model_of(std::move(eigen.values),
                         inner_products(vectors_for(targets), eigen.vectors), targets);
-  const auto vectors = std::make_shared<Matrix>(std::move(eigen.vectors));
-  const bool has_few_rows = static_cast<double>(statistics_.centre->count) <
-                            kTallestFactoredBasis * static_cast<double>(model->size());
-  if (has_few_rows && q_->reflectors.size() > 0 && take_shortcut("factored basis"))
-    return {std::move(model), factored_basis(q_, vectors, statistics_.centre)};
-  q_->apply(Form::kPlain, *vectors);
-  return {std::move(model), Basis::of(vectors, statistics_.centre)};
+  q_->apply(Form::kPlain, eigen.vectors);
+  return {std::move(model),
+          Basis::of(std::make_shared<const Matrix>(std::move(eigen.vectors)), statistics_.centre)};
 }
 
 const ReducedCovariance::Diagonalised& ReducedCovariance::complete() const {
@@ -131,7 +124,7 @@ const ReducedCovariance::Diagonalised& ReducedCovariance::complete() const {
                              all_targets());
     }
     return {model_of(covariance_.diagonal, vectors_, all_targets()),
-            factored_basis(q_, nullptr, statistics_.centre)};
+            basis_of(q_, statistics_.centre)};
   });
 }
 

@@ -56,10 +56,12 @@ class _Partition:
         order = np.append(held_out, rows[~np.isin(rows, held_out)])
         return _Partition(order, np.cumsum([0, *map(len, parts)]))
 
-    def refits(self, loop: Loop, data: Dataset) -> Folds:
+    def refits(self, loop: Loop, data: Dataset, *, with_whole: bool = False) -> Folds:
+        """`with_whole` also factors all the rows, for rate limits and the final fit."""
         bounds = np.union1d(self.bounds, len(self.order))
         splits = each_against_the_rest(range(len(self)), len(bounds) - 1)
-        return on_blocks(loop, data, BlockPlan(self.order, bounds, splits, [(0, len(bounds) - 1)]))
+        whole = [(0, len(bounds) - 1)] if with_whole else []
+        return on_blocks(loop, data, BlockPlan(self.order, bounds, splits, whole))
 
 
 def _rows_with_weight(data: Dataset) -> Indices:
@@ -84,7 +86,9 @@ def leave_one_out(
     partition = _Partition(rows, np.arange(len(rows) + 1))
     weights = data.weights[rows] / data.weight if weighted and data.weights is not None else None
     if loop.standardize:  # each fold scales the features its own way, which no identity follows
-        folds = replace(partition.refits(loop, data), fold_weights=weights, by_row=True)
+        folds = replace(
+            partition.refits(loop, data, with_whole=True), fold_weights=weights, by_row=True
+        )
         return Evaluator(folds, metric, per_target, bar)
     evaluator = _LeaveOut(loop, data, partition, axes, metric, per_target, bar)
     evaluator.folds = replace(evaluator.folds, fold_weights=weights, by_row=True)
@@ -122,7 +126,7 @@ def small_folds(
     on_all_rows: Any = evaluator.folds.core
 
     def refitted(_: slice) -> Any:
-        return partition.refits(loop, data).core
+        return partition.refits(loop, data, with_whole=True).core
 
     one_batch = [slice(0, data.layout.n_targets)]
     evaluator.folds.core = BatchedValidator(one_batch, refitted, lambda _: on_all_rows)

@@ -78,11 +78,13 @@ def read_values(value: Any, name: str) -> Floats:
     if given.size > LONGEST_AXIS:
         raise ValueError(_too_long(name))
     values = given.astype(np.float64)
-    fine = np.minimum(np.maximum(values, least), greatest) == values
+    # A NaN counts as both the least and the greatest.
+    suspects = [values.argmin(), values.argmax()] if values.size else []
+    wrong = [place for place in suspects if not least <= values.item(place) <= greatest]
     if name == "steps" and given.dtype.kind == "f":
-        fine &= values == np.floor(values)
-    if np.count_nonzero(fine) < fine.size:
-        raise ValueError(f"{name} has the value {given.item(fine.argmin())}; give {wanted}")
+        wrong += np.flatnonzero(values != np.floor(values))[:1].tolist()
+    if wrong:
+        raise ValueError(f"{name} has the value {given.item(min(wrong))}; give {wanted}")
     return values
 
 

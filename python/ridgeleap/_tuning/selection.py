@@ -48,10 +48,12 @@ def best_of(objective: Objective, picks: list[Picks], limits: list[Floats]) -> P
 def _choose_for_one_output(objective: Objective, surface: Surface) -> Picks:
     """As below, with scalars. On a tiny problem the arrays' overhead is a tenth of the search."""
     grid, losses = surface
-    by_step = np.minimum.reduce(losses, axis=(0, 1, 3))
-    threshold = objective.scale.threshold(by_step[by_step.argmin()], objective.options.tolerance)
+    by_step = np.minimum.reduce(losses.reshape(-1, len(grid.steps)))
+    t = by_step.argmin()
+    threshold = objective.scale.threshold(by_step.item(t), objective.options.tolerance)
     (good,) = (by_step <= threshold).nonzero()
-    t = good[np.lexsort((by_step[good], grid.steps[good]))[0]]
+    if len(good) > 1:
+        t = good[np.lexsort((by_step[good], grid.steps[good]))[0]]
     i, j = divmod(int(losses[:, :, t].argmin()), losses.shape[1])
     number = objective.optimizers.index(grid.optimizer)
     fields = grid.l2[i], grid.rates[i, j], grid.steps[t], by_step[t], grid.limits[i], number
