@@ -143,7 +143,7 @@ def test_a_damped_grid_on_repeated_rows_needs_only_the_dual_basis():
     X, y = correlated(100, 160)
     X[:7] = X[-7:]
     with traced() as damped:
-        rl.search(X, y, l2=1e-3, steps=np.inf)
+        rl.search(X, y, l2=1e-3)
     with traced() as undamped:
         rl.search(X, y, l2=0, steps=np.inf)
     assert "wide: Cholesky basis" in undamped - damped

@@ -217,10 +217,12 @@ inline constexpr Index kStepsPerFactorsCall = 512;
 
 // For each entry of an eigenvector matrix: the O(n²) stages of a dense eigenproblem, and those of a
 // rank-one update by the secular equation.
-inline constexpr double kFlopsPerEigenvectorEntry = 3000;
+inline constexpr double kFlopsPerEigenvectorEntry = 1000;
 inline constexpr double kFlopsPerSecularEntry = 120;
-// For each entry of a rational Krylov vector: its part of a tridiagonal solve and product.
-inline constexpr double kFlopsPerRationalEntry = 400;
+// For each entry of a rational Krylov vector: its part of a tridiagonal solve and product, and of
+// the small calls around them. It is measured on tuned searches, whose later grids often ask for
+// more.
+inline constexpr double kFlopsPerRationalEntry = 2500;
 // The most doubles in the models that one fold keeps for its targets one by one.
 inline constexpr Index kMostGroupedValues = kCachedValues / 8;
 // Columns up to which LAPACK's SVDs are as fast as the tiered one.

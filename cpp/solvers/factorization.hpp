@@ -62,7 +62,7 @@ struct SpectrumSketch {
   double squared_mean = 0;
   // Settings with a lower effective l2 need a slower factorisation. Zero if none does.
   double cheap_l2 = 0;
-  bool may_lack_directions = false;  // which a slower factorisation would show
+  bool may_lack_directions = false;  // if asked for whole; a slower factorisation shows them
 };
 
 // The loop runs on (x − mean)/scale.

@@ -23,7 +23,7 @@ class WithFallback final : public Factorization {
 
   SpectrumSketch sketch(bool whole) const override {
     SpectrumSketch outline = fast_->sketch(whole);
-    if (!whole || !outline.may_lack_directions) return outline;
+    if (!outline.may_lack_directions) return outline;
     SpectrumSketch found = slower().sketch(whole);
     found.cheap_l2 = outline.cheap_l2;
     return found;

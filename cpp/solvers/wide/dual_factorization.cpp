@@ -43,10 +43,11 @@ class DualFactorization final : public Factorization {
   Index n_targets() const override { return covariance_.all_targets().size(); }
   double largest_eigenvalue(double l2) const override { return covariance_.largest_eigenvalue(l2); }
 
-  SpectrumSketch sketch(bool /*whole*/) const override {
+  SpectrumSketch sketch(bool whole) const override {
     SpectrumSketch sketch = sketch_of(covariance_, rounding_.norm, noise_);
     sketch.cheap_l2 = least_trusted_l2(covariance_, rounding_);
-    sketch.may_lack_directions = std::ssize(sketch.variances) < space_->size() - 1;
+    const Index found = std::ssize(sketch.variances);
+    sketch.may_lack_directions = whole && found < space_->size() - 1 && found < space_->most_rank();
     return sketch;
   }
 

@@ -29,6 +29,8 @@ class DualSpace final : public FeatureMap {
             bool has_mean);
 
   Index size() const { return std::ssize(places_); }
+  // That Z can have, given the rows that are repeated.
+  Index most_rank() const { return size() - 1 - kernel_->repeats(places_); }
   double norm() const { return norm_; }
   // At most the least eigenvalue of the kernel of Z and the mean, with the mean scaled to `norm()`.
   double least_eigenvalue() const { return least_eigenvalue_; }

@@ -41,6 +41,26 @@ bool SharedKernel::has_spread(const Indices& places) const {
   });
 }
 
+// A row is compared only with the first that the kernel cannot tell from it, so a few may be
+// missed.
+Index SharedKernel::repeats(const Indices& places) const {
+  Matrix pair = Matrix::unset(2, rows_.n_features);
+  const Vector no_shift(rows_.n_features);
+  const auto are_equal = [&](Index i, Index j) {
+    rows_.select(Indices{i, j}).load({0, 2}, {0, rows_.n_features}, no_shift, pair);
+    return std::ranges::equal(pair.row(0), pair.row(1));
+  };
+  Index count = 0;
+  for (auto own = places.begin(); own != places.end(); ++own) {
+    checkpoint();
+    const auto alike = std::find_if(places.begin(), own, [&](Index j) {
+      return kernel_(*own, j) >= (1 - kErrorBudget) * (kernel_(*own, *own) + kernel_(j, j)) / 2;
+    });
+    if (alike != own && are_equal(*own, *alike)) ++count;
+  }
+  return count;
+}
+
 Matrix SharedKernel::cut(const Indices& down, Indices across) const {
   across.push_back(rows_.count());
   Matrix out = Matrix::unset(std::ssize(down), std::ssize(across));

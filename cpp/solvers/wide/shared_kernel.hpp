@@ -28,6 +28,9 @@ class SharedKernel {
   // Whether any of those rows is far enough from m for its square to keep its digits.
   bool has_spread(const Indices& places) const;
 
+  // A lower bound on how many of those rows are exact copies of an earlier one among them.
+  Index repeats(const Indices& places) const;
+
   // For each row x of `others`, the products of x − m with the rows `places` of A and then with m.
   Matrix products(const Rows& others, const Indices& places) const;
 
