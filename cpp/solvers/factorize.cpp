@@ -91,6 +91,7 @@ FactorizationPointer factorize_by(Solver solver, const Rows& rows, const FactorO
   }
   const Solver slower = solver_for(rows, false);
   if (slower == Solver::kKrylov || forced.load()) return krylov_factorization(rows, options);
+  // Where the table has a dense solver too, a space of half its side would cost as much.
   const Index worthwhile = solver_for(rows, true) == Solver::kKrylov
                                ? kMostLanczosVectors
                                : std::min(rows.count(), rows.n_features) / 2;

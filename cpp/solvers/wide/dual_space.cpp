@@ -28,57 +28,69 @@ DualSpace::DualSpace(std::shared_ptr<const SharedKernel> kernel, Indices places,
   scale(pivot_, 1 / (1 + roots_[0]));
 
   Matrix products = kernel_->among(places_);
-  const View of_rows = products.rows_in({0, n});
   double trace = 0;
   for (Index i = 0; i < n; ++i) trace += weights_[i] * products(i, i);
   // With all the rows the offset is zero, and its rounding could outweigh a tiny mean.
   is_offset_ = n != kernel_->centre().count || std::ranges::adjacent_find(places_) != places_.end();
-  offset_ = is_offset_ ? to_vector(product(as_row(weights_), of_rows).row(0)) : Vector(n + 1);
+  offset_ = is_offset_ ? to_vector(product(as_row(weights_), products.rows_in({0, n})).row(0))
+                       : Vector(n + 1);
   const double squared_offset = std::abs(dot(weights_, offset_));
-  const double offset_terms = is_offset_ ? squared_offset + trace / static_cast<double>(n) : 0;
-  const double mean_terms = square(std::sqrt(products(n, n)) + std::sqrt(offset_terms));
-  const double squared_mean = products(n, n) + 2 * offset_.back() + squared_offset;
-  add_scaled(products.row(n), 1, offset_);
-  Matrix rotated_mean = with_z(products.rows_in({n, n + 1}));
-
-  const Matrix of_pivot = product(as_row(pivot_), of_rows);
-  const double pivot_squared = dot(pivot_, of_pivot.row(0));
-  for (Index i = 1; i < n; ++i) {  // ZZᵀ
-    const double own = of_pivot(0, i) - pivot_squared;
-    for (Index j = i; j < n; ++j)
-      products(i, j) = roots_[i] * roots_[j] * (products(i, j) - of_pivot(0, j) - own);
+  MeanRow mean{Matrix(1, n - 1)};
+  if (has_mean) {
+    const double offset_terms = is_offset_ ? squared_offset + trace / static_cast<double>(n) : 0;
+    mean.terms = square(std::sqrt(products(n, n)) + std::sqrt(offset_terms));
+    mean.squared = products(n, n) + 2 * offset_.back() + squared_offset;
+    add_scaled(products.row(n), 1, offset_);
+    mean.with_z = with_z(products.rows_in({n, n + 1}));
   }
-  Reduction reduction = tridiagonalise(products.rows_in({1, n}).cols_in({1, n}));
+
+  Reduction reduction = tridiagonalise(kernel_of_z(products.rows_in({0, n})));
   if (diagonal) reduction = diagonalised(reduction);
   q_ = std::move(reduction.q);
-  q_.apply(Form::kTransposed, rotated_mean);
-
+  q_.apply(Form::kTransposed, mean.with_z);
   // The products' own errors add up to ε·trace/√n, and the reduction's to ε·‖T‖.
   const Tridiagonal& t = reduction.tridiagonal;
   norm_ = std::max(t.eigenvalue(n - 2) + squared_offset, trace / std::sqrt(static_cast<double>(n)));
-  // The mean's square is shifted in proportion to the terms that it comes from.
-  const double mean_per_norm = has_mean ? mean_terms / norm_ : 0;
-  if (!(mean_per_norm > square(kSmallestScale))) std::ranges::fill(rotated_mean.values(), 0);
+
+  factor_with_least_shift(t, std::move(mean));
+  // Without regularisation it matters whether a mean so near V's span counts as lying in it.
+  if (has_mean && mean_[0] <= kMeanRoundings * kernel_->noise()) least_eigenvalue_ = 0;
+}
+
+// The upper triangle of ZZᵀ, in the place of the products of the fold's rows.
+ConstView DualSpace::kernel_of_z(View products) const {
+  const Matrix of_pivot = product(as_row(pivot_), products);
+  const double pivot_squared = dot(pivot_, of_pivot.row(0));
+  for (Index i = 1; i < size(); ++i) {
+    const double own = of_pivot(0, i) - pivot_squared;
+    for (Index j = i; j < size(); ++j)
+      products(i, j) = roots_[i] * roots_[j] * (products(i, j) - of_pivot(0, j) - own);
+  }
+  return products.rows_in({1, size()}).cols_in({1, size()});
+}
+
+// Doubles the shift from half a rounding until T, bordered by the mean, is definite. Once more then
+// leaves no pivot far below the rounding. The mean's square is shifted in proportion to its terms.
+void DualSpace::factor_with_least_shift(const Tridiagonal& t, MeanRow mean) {
+  const double mean_per_norm = mean.terms / norm_;
+  if (!(mean_per_norm > square(kSmallestScale))) std::ranges::fill(mean.with_z.values(), 0);
   const auto is_definite = [&](double shift) {
-    return factor(t, shift, rotated_mean,
-                  has_mean ? std::max(squared_mean + shift * mean_per_norm, 0.0) : 0);
+    return factor(t, shift, mean.with_z, std::max(mean.squared + shift * mean_per_norm, 0.0));
   };
   double shift = kEpsilon * norm_ / 2;
   while (!is_definite(shift)) shift *= 2;
-  is_definite(2 * shift);  // which leaves no pivot far below the rounding
+  is_definite(2 * shift);
   norm_ = std::max(norm_, shift / kEpsilon);
 
-  // The inverse of the bordered kernel is that of T, plus a term of rank one in the mean's
+  // The inverse of the bordered matrix is that of T, plus a term of rank one in the mean's
   // coefficients T⁻¹QᵀZ·mean.
   double inverse = 1 / (t.eigenvalue(0) + 2 * shift);
   if (mean_[0] > 0) {
-    t.solve(2 * shift, 1, rotated_mean);
-    inverse += square(std::hypot(ridgeleap::norm(rotated_mean.row(0)), std::sqrt(mean_per_norm)) /
+    t.solve(2 * shift, 1, mean.with_z);
+    inverse += square(std::hypot(ridgeleap::norm(mean.with_z.row(0)), std::sqrt(mean_per_norm)) /
                       mean_[0]);
   }
-  // Without regularisation it matters whether a mean so near V's span counts as lying in it.
-  const bool is_in_doubt = has_mean && mean_[0] <= kMeanRoundings * kernel_->noise();
-  least_eigenvalue_ = is_in_doubt ? 0 : 1 / inverse;
+  least_eigenvalue_ = 1 / inverse;
 }
 
 // Cholesky's method on T + shift, and on the mean as one more row.

@@ -29,8 +29,9 @@ class DualSpace final : public FeatureMap {
             bool has_mean);
 
   Index size() const { return std::ssize(places_); }
-  // That Z can have, given the rows that are repeated.
+  // A bound on the rank of Z, from the rows that are repeated.
   Index most_rank() const { return size() - 1 - kernel_->repeats(places_); }
+  // The kernel errs by about ε times this.
   double norm() const { return norm_; }
   // At most the least eigenvalue of the kernel of Z and the mean, with the mean scaled to `norm()`.
   double least_eigenvalue() const { return least_eigenvalue_; }
@@ -46,6 +47,15 @@ class DualSpace final : public FeatureMap {
   Matrix pull_back(ConstView coordinates) const override;
 
  private:
+  // The fold's mean as one more row of the kernel.
+  struct MeanRow {
+    Matrix with_z;       // Z·mean, and then QᵀZ·mean
+    double squared = 0;  // its squared length
+    double terms = 0;    // the size of the terms of that, which sets its rounding
+  };
+
+  ConstView kernel_of_z(View products) const;
+  void factor_with_least_shift(const Tridiagonal& t, MeanRow mean);
   Matrix with_z(ConstView products) const;
   Matrix without_z(ConstView combinations) const;
   Matrix inside(Matrix rotated) const;
