@@ -67,7 +67,6 @@ def defaults() -> Iterator[Race]:
     X, y = problems.shops(4000, 800)
     label = "the same as an array, 3,200 × 802"
     yield _estimators(label, X.toarray(), y, GDRidgeCV(), RidgeCV(ALPHAS))
-    yield _estimators("regression, 1,000 × 3,000", *dense(1250, 3000), GDRidgeCV(), RidgeCV(ALPHAS))
 
 
 def _converged(X: Any, y: Array, **options: Any) -> Call:
