@@ -82,7 +82,8 @@ inline constexpr double kRoundingsPerValue = 16;
 // The rows for each time that a factor is rounded again on the way: the shortest block of
 // `factor_by_qr`, times the pieces that it factors apart.
 inline constexpr Index kRowsPerRefactoring = Index{512} * 32;
-// Times the threshold of rank, an estimate of the least singular value that cannot be below that.
+// A factor has full rank if the estimate of its least singular value is this many times the rank
+// threshold. Inverse iteration errs upwards, but seldom by more than a factor of 2.
 inline constexpr double kClearIndependence = 1000;
 // mean(y²) over the residual variance, up to which all of kTrustedCondition is allowed.
 inline constexpr double kLargestTargetToResidual = 1e4;

@@ -72,8 +72,8 @@ Indices largest_basis_first(ConstView factor, Span noise) {
   return order;
 }
 
-// A null vector to a row, one for each column outside that basis. It is that
-// column's regression on the basis, without the coefficients that rounding could account for.
+// A null vector to a row, one for each column outside the basis of `largest_basis_first`. It is
+// that column's regression on the basis, without the coefficients that rounding could account for.
 Matrix dependencies_of(ConstView factor, Span noise) {
   const Indices order = largest_basis_first(factor, noise);
   Matrix columns = transposed(factor);

@@ -37,7 +37,8 @@ std::pair<Complex, Complex> periodic_sech(Complex t, double period) {
 // half-plane less [a, b], once for each period P = 2·log(4b/a). On the strip's middle line the rule
 // with 2m points errs by exp(−π²m/P). A node and its conjugate together weigh 2·step·z′/(2πi).
 Contour contour_around(double largest, Disc disc) {
-  if (largest == 0) largest = disc.right / kWidestDisc;  // any interval holds a single point
+  if (largest == 0)
+    largest = disc.right / kWidestDisc;  // the spectrum is {0}, so any length will do
   const double left = std::max(disc.left, -kWidestDisc * largest);
   const double right = std::clamp(disc.right, largest * (1 + 2 * kEpsilon), kWidestDisc * largest);
   const double b = (largest - left) / (right - largest);

@@ -52,6 +52,16 @@ class BatchedValidator:
             if len(own):
                 yield batch, own - batch.start
 
+    def _for_refits(self) -> Iterator[tuple[slice, _core.CrossValidator]]:
+        """The held batch first, whose fit on all rows is at hand, and then the others in turn."""
+        remaining = list(self.batches)
+        if self._held is not None:
+            remaining.remove(self._held[0])
+            yield self._held
+            self._held = None
+        for batch in remaining:
+            yield batch, self.whole_of(batch)
+
     def __len__(self) -> int:
         return len(self._any())
 
@@ -100,12 +110,9 @@ class BatchedValidator:
     def refit(
         self, settings: Floats, filters: Sequence[_core.SpectralFilter], own_targets: bool
     ) -> tuple[Floats, Floats, Floats, bool]:
-        count, held = self.batches[-1].stop, self._held
-        self._held = None
+        count = self.batches[-1].stop
         coef, intercept, left = np.empty((0, 0)), np.empty(count), np.empty(len(settings))
-        first = held and held[0]
-        for batch in sorted(self.batches, key=lambda each: each != first):
-            validator, held = held[1] if held else self.whole_of(batch), None
+        for batch, validator in self._for_refits():
             fit = validator.refit(*_own(batch, settings, filters, own_targets))
             del validator  # before the next is made
             coef = coef if len(coef) else np.empty((count, fit[0].shape[1]))
